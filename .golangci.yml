@@ -1,0 +1,43 @@
+version: "2"
+linters:
+  default: standard
+  enable: [depguard, errorlint, misspell, nilerr, unconvert, unparam, gocritic]
+  settings:
+    misspell:
+      ignore-rules: [programme]
+    depguard:
+      # No import points up the table in docs/architecture.md.
+      rules:
+        ground:
+          files: ["**/internal/{failure,record,workspace,history,source,sandbox,config}/**"]
+          deny:
+            - { pkg: anvil/internal/codemap }
+            - { pkg: anvil/internal/crash }
+            - { pkg: anvil/internal/toolchain }
+            - { pkg: anvil/internal/api }
+        reading:
+          files: ["**/internal/{failure,record,workspace,history,source,sandbox,config,codemap,crash,toolchain,api}/**"]
+          deny:
+            - { pkg: anvil/internal/audit }
+            - { pkg: anvil/internal/rank }
+            - { pkg: anvil/internal/coverage }
+            - { pkg: anvil/internal/evidence }
+            - { pkg: anvil/internal/receipt }
+        judgement:
+          files: ["**/internal/{failure,record,workspace,history,source,sandbox,config,codemap,crash,toolchain,api,audit,rank,coverage,evidence,receipt}/**"]
+          deny:
+            - { pkg: anvil/internal/research }
+            - { pkg: anvil/internal/fuzz }
+            - { pkg: anvil/internal/harness }
+            - { pkg: anvil/internal/triage }
+        work:
+          files: ["**/internal/**", "!**/internal/cli/**"]
+          deny:
+            - { pkg: anvil/internal/cli }
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
