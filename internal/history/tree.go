@@ -1,0 +1,134 @@
+package history
+
+import (
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/object"
+)
+
+// Tree is a view of one commit's files, safe for concurrent use.
+// Paths are slash-separated and relative to the root.
+type Tree struct {
+	objects *reader
+	root    object.TreeEntry
+
+	mu      sync.Mutex
+	folders map[plumbing.Hash]map[string]object.TreeEntry
+}
+
+// Committed is HEAD's tree, which is empty before the first commit.
+func (r *Repo) Committed() (*Tree, error) {
+	at, err := r.position()
+	if err != nil {
+		return nil, err
+	}
+	return r.treeOf(at.Commit)
+}
+
+func (r *Repo) treeOf(hash plumbing.Hash) (*Tree, error) {
+	objects := &reader{store: newStorage(r.common)}
+	var commit object.Commit
+	if !hash.IsZero() {
+		if err := objects.read(plumbing.CommitObject, hash, commit.Decode); err != nil {
+			return nil, err
+		}
+	}
+	return &Tree{
+		objects: objects,
+		root:    object.TreeEntry{Mode: filemode.Dir, Hash: commit.TreeHash},
+		folders: map[plumbing.Hash]map[string]object.TreeEntry{},
+	}, nil
+}
+
+// ReadFile returns a committed file's bytes, or fs.ErrNotExist.
+func (t *Tree) ReadFile(name string) (data []byte, err error) {
+	entry, err := t.find(name)
+	if err != nil {
+		return nil, err
+	}
+	if !entry.Mode.IsFile() {
+		return nil, &fs.PathError{Op: "read committed", Path: name, Err: fs.ErrNotExist}
+	}
+	err = t.objects.read(plumbing.BlobObject, entry.Hash, func(o plumbing.EncodedObject) (err error) {
+		data, err = contents(o)
+		return err
+	})
+	return data, err
+}
+
+// Files lists the full path of every file under a folder, sorted. "" and "." are the root.
+func (t *Tree) Files(prefix string) ([]string, error) {
+	entry, err := t.find(prefix)
+	if err != nil {
+		return nil, err
+	}
+	var files []string
+	err = t.walk(path.Clean(prefix), entry, func(name string, e object.TreeEntry) {
+		if e.Mode.IsFile() {
+			files = append(files, name)
+		}
+	})
+	slices.Sort(files)
+	return files, err
+}
+
+// find returns the zero entry if name is absent.
+func (t *Tree) find(name string) (object.TreeEntry, error) {
+	entry := t.root
+	if name = path.Clean(name); name == "." {
+		return entry, nil
+	}
+	for part := range strings.SplitSeq(name, "/") {
+		children, err := t.children(entry)
+		if err != nil {
+			return object.TreeEntry{}, err
+		}
+		entry = children[part]
+	}
+	return entry, nil
+}
+
+// children maps a folder's entries by name. Anything else has none.
+func (t *Tree) children(entry object.TreeEntry) (map[string]object.TreeEntry, error) {
+	if entry.Mode != filemode.Dir {
+		return nil, nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if known, ok := t.folders[entry.Hash]; ok {
+		return known, nil
+	}
+	entries, err := t.objects.entries(entry.Hash)
+	if err != nil {
+		return nil, err
+	}
+	children := make(map[string]object.TreeEntry, len(entries))
+	for _, e := range entries {
+		children[e.Name] = e
+	}
+	t.folders[entry.Hash] = children
+	return children, nil
+}
+
+// walk visits all but the folders at or under entry, in no order.
+func (t *Tree) walk(name string, entry object.TreeEntry, visit func(string, object.TreeEntry)) error {
+	if entry.Mode != filemode.Dir && entry.Mode != filemode.Empty {
+		visit(name, entry)
+	}
+	children, err := t.children(entry)
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		if err := t.walk(path.Join(name, child.Name), child, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
