@@ -44,7 +44,7 @@ const unknownModule = "(<unknown module>)"
 
 // frameStart finds a frame even after output that did not end its line.
 // Text leaves the address out, since it differs on every run.
-var frameStart = regexp.MustCompile(`(?:^| )#(\d{1,6}) 0x[0-9a-f]+ +|^    #(\d{1,6}) +`)
+var frameStart = regexp.MustCompile(`(?:^ *| {4})#(\d{1,6}) 0x[0-9a-f]+ +|^ {4}#(\d{1,6}) +`)
 
 // parseFrame reads one line of a stack and returns the frame's number.
 func parseFrame(line string) (f Frame, number int, ok bool) {
