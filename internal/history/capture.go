@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -60,7 +61,7 @@ func openEntry(dir *os.File, base, name string, stat *unix.Stat_t) (int, error) 
 	if err := uninterrupted(func() error { return unix.Fstatat(at, base, stat, unix.AT_SYMLINK_NOFOLLOW) }); err != nil {
 		return 0, unreadable(name, err)
 	}
-	if err := errors.Join(checkName(base, name), checkKind(name, stat)); err != nil {
+	if err := cmp.Or(checkName(base, name), checkKind(name, stat)); err != nil {
 		return 0, err
 	}
 	var fd int

@@ -58,7 +58,7 @@ func (r *Repo) commitOnce(ctx context.Context, s *Snapshot, message string) (str
 		_ = t.clear()
 		return "", err
 	}
-	if err := t.finish(ctx); err != nil {
+	if err := t.finish(); err != nil {
 		return "", err
 	}
 	return t.Commit.String(), nil

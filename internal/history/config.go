@@ -1,7 +1,6 @@
 package history
 
 import (
-	"bytes"
 	"cmp"
 	"os"
 	"path/filepath"
@@ -9,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/go-git/gcfg"
 
 	"anvil/internal/failure"
 )
@@ -59,20 +57,20 @@ func (c *config) load(file string, depth int) error {
 	if depth > maxIncludeDepth {
 		return failure.Input("git's configuration includes itself through %s", file)
 	}
-	dir := filepath.Dir(file)
-	text := bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff")))
-	err = gcfg.ReadWithCallback(text, func(section, sub, key, value string, _ bool) error {
-		name := strings.ToLower(section + "." + key)
-		if name == "include.path" || name == "includeif.path" && c.holds(sub, dir) {
-			return c.load(resolve(dir, expandHome(value)), depth+1)
-		}
-		if sub == "" && key != "" {
-			c.values[name] = value
-		}
-		return nil
-	})
+	settings, err := parseConfig(string(data))
 	if err != nil {
-		return failure.Input("cannot read git's configuration in %s: %w", file, err).Hint("mend or simplify that line")
+		return failure.Input("cannot read git's configuration in %s: %w", file, err)
+	}
+	dir := filepath.Dir(file)
+	for _, s := range settings {
+		name := s.section + "." + s.key
+		if name == "include.path" || name == "includeif.path" && c.holds(s.subsection, dir) {
+			if err := c.load(resolve(dir, expandHome(s.value)), depth+1); err != nil {
+				return err
+			}
+		} else if s.subsection == "" {
+			c.values[name] = s.value
+		}
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -86,42 +87,18 @@ func (r *Repo) recover(ctx context.Context) error {
 	if ignoreMissing(err) != nil {
 		return err
 	}
-	if at == (position{t.From.Branch, t.Commit}) {
-		return t.finish(ctx)
+	if at.Commit != t.Commit {
+		return t.clear()
 	}
-	return t.clear()
+	if err := t.restage(ctx); err != nil {
+		return t.untidy(err)
+	}
+	return t.finish()
 }
 
-// finish does what follows the move of the branch. Each step may be repeated.
-func (t *transaction) finish(ctx context.Context) error {
-	err := t.publishIndex(ctx)
-	if err == nil {
-		err = syncAll(t.repo.own, filepath.Dir(t.branchLock().file))
-	}
-	if err == nil {
-		err = errors.Join(
-			appendReflog(filepath.Join(t.repo.common, "logs", t.From.Branch.String()), t.Reflog),
-			appendReflog(filepath.Join(t.repo.own, "logs", "HEAD"), t.Reflog),
-			t.clear())
-	}
-	if err != nil {
-		return failure.Blocked("commit %.12s was made, but not tidied up after: %w", t.Commit, err)
-	}
-	return nil
-}
-
-func (t *transaction) publishIndex(ctx context.Context) error {
-	lock := t.indexLock()
-	if !lock.held() {
-		// Either the index is in place, or a person removed our lock as git advises.
-		// A stale index would have their next commit revert this one, so make it anew.
-		if err := t.restage(ctx); err != nil {
-			return err
-		}
-	}
-	return lock.publish()
-}
-
+// restage fills the index lock anew, since a stale index would have a person's next
+// commit revert this one. What the lock held is not trusted: a person may have removed
+// it, as git advises, or an earlier recovery may have been killed while filling it.
 func (t *transaction) restage(ctx context.Context) error {
 	tree, err := t.repo.treeOf(t.Commit)
 	if err != nil {
@@ -132,8 +109,10 @@ func (t *transaction) restage(ctx context.Context) error {
 		return err
 	}
 	lock := t.indexLock()
-	if err := lock.acquire(ctx); err != nil {
-		return err
+	if !lock.held() {
+		if err := lock.acquire(ctx); err != nil {
+			return err
+		}
 	}
 	if err = t.repo.stage(lock, st); err == nil {
 		err = syncAll(lock.twin)
@@ -142,6 +121,28 @@ func (t *transaction) restage(ctx context.Context) error {
 		return errors.Join(err, lock.release())
 	}
 	return nil
+}
+
+// finish does what follows the move of the branch.
+func (t *transaction) finish() error {
+	if err := t.indexLock().publish(); err != nil {
+		return t.untidy(err)
+	}
+	// A reflog that cannot be written is reported once, and does not keep git locked.
+	logErr := cmp.Or(
+		appendReflog(filepath.Join(t.repo.common, "logs", t.From.Branch.String()), t.Reflog),
+		appendReflog(filepath.Join(t.repo.own, "logs", "HEAD"), t.Reflog))
+	if err := syncAll(t.repo.own, filepath.Dir(t.branchLock().file)); err != nil {
+		return t.untidy(err)
+	}
+	if err := cmp.Or(t.clear(), logErr); err != nil {
+		return t.untidy(err)
+	}
+	return nil
+}
+
+func (t *transaction) untidy(cause error) error {
+	return failure.Blocked("commit %.12s was made, but not tidied up after: %w", t.Commit, cause)
 }
 
 // clear frees the locks that are still ours, and then drops the journal.

@@ -2,6 +2,7 @@ package history
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io"
@@ -27,7 +28,7 @@ import (
 func newStorage(gitDir string) *filesystem.Storage {
 	// Alternates name their folders by absolute path.
 	options := filesystem.Options{AlternatesFS: osfs.New("/")}
-	return filesystem.NewStorageWithOptions(osfs.New(gitDir), cache.NewObjectLRUDefault(), options)
+	return filesystem.NewStorageWithOptions(packView{osfs.New(gitDir)}, cache.NewObjectLRUDefault(), options)
 }
 
 // A running `git gc` moves objects into new packs and removes empty folders, so a
@@ -127,7 +128,7 @@ func (r *Repo) store(o looseObject) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(o.deflate(f), f.Sync(), f.Close()); err == nil {
+	if err = cmp.Or(o.deflate(f), f.Sync(), f.Close()); err == nil {
 		err = os.Rename(temp, path)
 	}
 	if err != nil {
