@@ -28,8 +28,18 @@ func (s *Sandbox) options(c Command, data func(string) string) ([]string, error)
 	if s.canDisableUserns {
 		args = append(args, "--disable-userns")
 	}
+	filter, err := seccompFilter()
+	if err != nil {
+		return nil, err
+	}
+	if filter != nil {
+		args = append(args, "--seccomp", data(string(filter)))
+	}
 	for _, name := range kernelSettings() {
 		args = append(args, "--ro-bind", name, name)
+	}
+	if _, err := os.Stat("/proc/keys"); err == nil {
+		args = append(args, "--ro-bind", "/dev/null", "/proc/keys") // it names the user's keys
 	}
 	for _, dir := range scratchDirs {
 		if s.canSize {

@@ -37,6 +37,9 @@ func (c Command) check() error {
 			return failure.Blocked("the command line of %.60s is too long: Linux takes 128 KiB an argument and 2 MiB in all", c.Args[0])
 		}
 	}
+	if !filepath.IsAbs(c.dir()) {
+		return failure.Input("working folder %q in the sandbox must be an absolute path", c.Dir)
+	}
 	for _, entry := range c.Env {
 		if !envEntry.MatchString(entry) {
 			return failure.Input("environment entry %q is not NAME=VALUE", entry)

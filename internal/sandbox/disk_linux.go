@@ -20,8 +20,8 @@ const (
 
 // disk measures what a run has written to its writable mounts. Walking a large corpus is
 // dear, so a full walk waits until the file systems have filled by enough to have passed
-// the limit. In between, a glance at the first entries covers the usual small folder even
-// when another program is freeing space just as fast.
+// the limit. In between, a glance at part of the tree each second catches growth that
+// another program hides by freeing space just as fast.
 type disk struct {
 	began   time.Time
 	mounts  []*os.File
@@ -30,6 +30,7 @@ type disk struct {
 	atStart, low int64 // space used on the devices: at first, and at least since the last full walk
 	written      int64 // as of the last full walk
 	glanced      time.Time
+	glances      int
 }
 
 func newDisk(began time.Time) *disk {
@@ -65,16 +66,18 @@ func (d *disk) over(ctx context.Context, limit int64, procs tree) bool {
 		return limit < 0
 	}
 	d.glanced = time.Now()
+	d.glances++
 
-	w := walk{ctx: ctx, since: d.began, budget: glanceEntries, seen: map[[2]uint64]bool{}}
+	// Every second glance goes twice as far, every fourth four times as far, and so on.
+	w := walk{ctx: ctx, since: d.began, budget: glanceEntries * (d.glances & -d.glances), seen: map[[2]uint64]bool{}}
 	if full {
 		w.budget = math.MaxInt
-		procs.openFiles(func(st *unix.Stat_t) {
-			if st.Nlink == 0 && d.devices[st.Dev] != nil {
-				w.count(st) // deleted, but still taking space
-			}
-		})
 	}
+	procs.openFiles(func(st *unix.Stat_t) {
+		if st.Nlink == 0 && d.devices[st.Dev] != nil {
+			w.count(st) // deleted, but still taking space
+		}
+	})
 	for _, m := range d.mounts {
 		w.visit(m, "", 0)
 	}

@@ -12,10 +12,16 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"anvil/internal/failure"
 
 	"golang.org/x/sys/unix"
+)
+
+const (
+	setupTime = time.Minute
+	grace     = 2 * time.Second // for what should happen at once
 )
 
 // launch is one bubblewrap process and the descriptors that join it to anvil. The sandbox
@@ -33,6 +39,9 @@ type launch struct {
 }
 
 func (s *Sandbox) start(c Command, out *output, stop func(error)) (*launch, error) {
+	if err := sealInherited(); err != nil {
+		return nil, failure.Blocked("the sandbox cannot start: %w", err).Hint("mount /proc")
+	}
 	l := &launch{cmd: exec.Command(s.bwrap), said: capture{limit: 4 << 10}, exited: make(chan struct{})}
 	defer func() { closeAll(l.theirs) }()
 
@@ -53,7 +62,7 @@ func (s *Sandbox) start(c Command, out *output, stop func(error)) (*launch, erro
 	l.cmd.Args = append(l.cmd.Args, "--info-fd", l.pass(theirInfo),
 		"--args", l.data(strings.Join(options, "\x00")+"\x00"), "/bin/sh", initFile)
 	if c.Stdin != nil {
-		l.feed(c.Stdin)
+		l.feed(c.Stdin, stop)
 	}
 	if err = errors.Join(err, l.err); err == nil {
 		started := make(chan error)
@@ -66,6 +75,18 @@ func (s *Sandbox) start(c Command, out *output, stop func(error)) (*launch, erro
 	}
 	return l, nil
 }
+
+// sealInherited keeps descriptors that anvil's own parent left open from passing
+// on to the sandbox. Those that Go opens are closed on exec already.
+var sealInherited = sync.OnceValue(func() error {
+	entries, err := os.ReadDir("/proc/self/fd")
+	for _, e := range entries {
+		if fd, err := strconv.Atoi(e.Name()); err == nil && fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
+	}
+	return err
+})
 
 // supervise holds its thread until bubblewrap ends, because the parent-death
 // signal is sent when the thread that forked ends, not the process.
@@ -83,6 +104,9 @@ func (l *launch) supervise(started chan<- error) {
 // ready waits until the sandbox is set up, and returns the host's id for its first process.
 func (l *launch) ready(ctx context.Context, c Command) (int, error) {
 	defer context.AfterFunc(ctx, func() { l.control.Close() })()
+	if err := l.control.SetReadDeadline(time.Now().Add(setupTime)); err != nil {
+		return 0, err
+	}
 	var answer [1]byte
 	if _, err := l.control.Read(answer[:]); err != nil {
 		l.abort()
@@ -101,11 +125,16 @@ func (l *launch) ready(ctx context.Context, c Command) (int, error) {
 	return info.Pid, nil
 }
 
-// abort ends a sandbox whose command has not been told to go. A bubblewrap that has failed
-// is let finish its complaint: it closes the control socket only by exiting.
+// abort ends a sandbox whose command has not been told to go. Unless its set-up is
+// stuck, it ends by itself, which lets bubblewrap finish a complaint and reap its child.
 func (l *launch) abort() {
 	l.control.Close()
-	<-l.exited
+	select {
+	case <-l.exited:
+	case <-time.After(grace):
+		_ = syscall.Kill(-l.cmd.Process.Pid, syscall.SIGKILL) // it may have just ended
+		<-l.exited
+	}
 }
 
 func (l *launch) pass(f *os.File) string {
@@ -150,7 +179,7 @@ func (l *launch) pipeTo(dst io.Writer, stop func(error)) *os.File {
 	}
 	l.ours, l.theirs = append(l.ours, r), append(l.theirs, w)
 	l.copying.Go(func() {
-		if _, err := io.Copy(dst, struct{ io.Reader }{r}); err != nil {
+		if _, err := io.Copy(dst, r); err != nil {
 			stop(failure.Blocked("passing on a sandboxed command's output: %w", err))
 		}
 	})
@@ -158,7 +187,7 @@ func (l *launch) pipeTo(dst io.Writer, stop func(error)) *os.File {
 }
 
 // feed is never waited for: a reader that stays open must not hold up a finished run.
-func (l *launch) feed(src io.Reader) {
+func (l *launch) feed(src io.Reader, stop func(error)) {
 	r, w, err := os.Pipe()
 	if l.failed(err) {
 		return
@@ -166,8 +195,11 @@ func (l *launch) feed(src io.Reader) {
 	l.ours, l.theirs = append(l.ours, w), append(l.theirs, r)
 	l.cmd.Stdin = r
 	go func() {
-		_, _ = io.Copy(w, src) // a command need not read its input
-		w.Close()
+		defer w.Close()
+		// A command need not read its input, but must not be judged on a part of it.
+		if _, err := io.Copy(w, src); err != nil && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, os.ErrClosed) {
+			stop(failure.Blocked("reading a sandboxed command's input: %w", err))
+		}
 	}()
 }
 

@@ -94,7 +94,6 @@ func (l *launch) execute(ctx context.Context, c Command, began time.Time, stop f
 
 // drain waits for the last output to be passed on, unless a caller's writer is stuck.
 func (l *launch) drain(ctx context.Context, timeLeft time.Duration) bool {
-	const grace = 2 * time.Second
 	copied := make(chan struct{})
 	go func() {
 		l.copying.Wait()

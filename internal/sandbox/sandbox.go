@@ -117,7 +117,7 @@ func (s *Sandbox) ask(ctx context.Context, flag string) (string, error) {
 }
 
 // Run runs c and returns once every process it started is gone. An error means that there
-// is no verdict: the sandbox did not start, Args[0] is not there, a stream's writer
+// is no verdict: the sandbox did not start, Args[0] is not there, one of c's streams
 // failed, or ctx ended. In the last two cases the Result still holds the output so far.
 func (s *Sandbox) Run(ctx context.Context, c Command) (Result, error) {
 	if err := c.check(); err != nil {

@@ -25,8 +25,9 @@ func (t tree) pids() []string {
 	return slices.DeleteFunc(t.list("."), func(name string) bool { return name == "1" || name[0] > '9' })
 }
 
-// usage counts threads, and sums memory from each process's status or smaps_rollup.
-func (t tree) usage(pids []string, file string) (tasks int64, sum memory) {
+// usage counts threads and sums memory. Only an exact sum, which makes the kernel walk
+// the page tables, divides a page among the processes that share it.
+func (t tree) usage(pids []string, exact bool) (tasks int64, sum memory) {
 	for _, pid := range pids {
 		status := t.read(pid + "/status")
 		tasks += field(status, "Threads")
@@ -38,11 +39,11 @@ func (t tree) usage(pids []string, file string) (tasks int64, sum memory) {
 			}
 		}
 		private, shared := field(status, "RssAnon")+field(status, "VmSwap"), field(status, "RssShmem")
-		if file != "status" {
-			if maps := t.read(pid + "/" + file); bytes.Contains(maps, []byte("\nPss_Anon:")) {
+		if exact {
+			if maps := t.read(pid + "/smaps_rollup"); bytes.Contains(maps, []byte("\nPss_Anon:")) {
 				private, shared = field(maps, "Pss_Anon")+field(maps, "SwapPss"), field(maps, "Pss_Shmem")
-			} else if t.read(pid+"/status") == nil {
-				continue
+			} else if field(t.read(pid+"/status"), "RssAnon") == 0 {
+				continue // it ended between the two reads
 			}
 		}
 		sum.private += (private + field(status, "VmPTE")) << 10

@@ -53,7 +53,7 @@ func (w *watch) close() {
 	w.tree.proc.Close()
 }
 
-// poll looks often at first, then at a pace that keeps its cost near a 400th of the time.
+// poll looks often at first, then five times a second, and less often when a look is dear.
 func poll(ctx context.Context, check func(context.Context) Stop, stop func(error)) {
 	const soonest, usual, latest = 20 * time.Millisecond, 200 * time.Millisecond, time.Second
 	timer := time.NewTimer(soonest)
@@ -69,7 +69,7 @@ func poll(ctx context.Context, check func(context.Context) Stop, stop func(error
 			stop(overLimit(over))
 			return
 		}
-		timer.Reset(pause + min(time.Since(began)*100, latest))
+		timer.Reset(pause + min(time.Since(began)*200, latest))
 	}
 }
 
@@ -85,7 +85,7 @@ func (w *watch) checkTree(context.Context) Stop {
 	if len(pids) > w.limits.Processes {
 		return StopProcesses
 	}
-	tasks, rough := w.tree.usage(pids, "status")
+	tasks, rough := w.tree.usage(pids, false)
 	if tasks > int64(w.limits.Processes) {
 		return StopProcesses
 	}
@@ -94,7 +94,7 @@ func (w *watch) checkTree(context.Context) Stop {
 	if rough.with(scratch) <= w.limits.Memory {
 		return ""
 	}
-	if _, exact := w.tree.usage(pids, "smaps_rollup"); exact.with(scratch) > w.limits.Memory {
+	if _, exact := w.tree.usage(pids, true); exact.with(scratch) > w.limits.Memory {
 		return StopMemory
 	}
 	return ""
