@@ -1,8 +1,8 @@
 package crash
 
 import (
+	"cmp"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -14,12 +14,16 @@ func (t token) group() bool { return strings.IndexByte("(<[{'", t[0]) >= 0 }
 
 // qualifier reports whether t may stand after a parameter list and a space.
 func (t token) qualifier() bool {
-	return t == "const" || t == "volatile" || t == "restrict" || t == "&" || strings.HasPrefix(string(t), "[clone ")
+	return t == "const" || t == "volatile" || t == "restrict" || t == "&" || t.hasPrefix("[clone ") || t.hasPrefix("(.")
 }
+
+func (t token) hasPrefix(s string) bool { return strings.HasPrefix(string(t), s) }
 
 var (
 	operatorName = regexp.MustCompile(`^operator(?:\(\)|\[\]| (?:new|delete)\b(?: ?\[\])?|"" ?\w+|<=>|->\*?|<<=?|>>=?|&&|\|\||\+\+|--|[-+*/%^&|~!=<>]=?|,)`)
 	conversion   = regexp.MustCompile(`^(operator [A-Za-z_][\w:<>,*& ]*?)(?:\(\)|\[abi:| \.{0,2}/| \S+:\d+$|$)`)
+	// In a template argument, an operator between two bracketed operands.
+	comparison = regexp.MustCompile(`^\) ?(?:<[<=]?|>=|>> ) ?\(`)
 	// Closures and unnamed types are numbered by position, and spelt differently by each compiler.
 	unnamedType = regexp.MustCompile(`^(?:\$_\d+$|['{<](?:lambda|unnamed))`)
 )
@@ -52,6 +56,9 @@ func tokenLength(s string) int {
 			step = 2
 		case closer != 0 && c == closer:
 			closers = closers[:len(closers)-1]
+			if m := comparison.FindString(s[i:]); m != "" && len(closers) > 0 {
+				step = len(m) - len("(")
+			}
 		case c == '<' && closer == ')':
 			// Within round brackets this may be a comparison, which nothing closes.
 		default:
@@ -123,11 +130,13 @@ scan:
 // Name is the function without parameters, template arguments, return type,
 // anonymous namespace, ABI tags or compiler suffixes. Every lambda is
 // "operator()", which is all that gcc records of one.
-func (f Frame) Name() string {
-	tokens := tokenise(f.Function)
-	var name []token
+func (f Frame) Name() string { return cmp.Or(plainName(f.Function, false), f.Function) }
+
+func plainName(function string, unwrapped bool) string {
+	tokens := tokenise(function)
+	var name []string
 	for i, t := range tokens {
-		if t == "." || t == "@" {
+		if t == "." || t == "@" || t == ")" {
 			break
 		}
 		switch {
@@ -137,18 +146,22 @@ func (f Frame) Name() string {
 			if i+1 < len(tokens) && !tokens[i+1].qualifier() && tokens[i+1][0] != '<' {
 				name = nil // that was the return type
 			}
+		case t.hasPrefix("(*") && !unwrapped:
+			// "void (*f(int))(char)" is f, which returns a pointer to a function.
+			return plainName(string(t[len("(*"):]), true)
 		case t.group(), t.qualifier() && i > 0, t == "*":
+		case t.hasPrefix("operator "):
+			converted, _, _ := strings.Cut(string(t), "<")
+			name = append(name, strings.Replace(converted, " []", "[]", 1))
 		case t == "::" && (len(name) == 0 || name[len(name)-1] == "::"):
 		default:
-			name = append(name, t)
+			name = append(name, string(t))
 		}
 	}
-	if len(name) == 0 || slices.Contains(name, ")") {
-		return f.Function
+	// LLVM 14 leaves a constructor or destructor unnamed when its class has an ABI tag.
+	joined := strings.Join(name, "")
+	if class, ok := strings.CutSuffix(strings.TrimSuffix(joined, "~"), "::"); ok {
+		joined += class[strings.LastIndexByte(class, ':')+1:]
 	}
-	var b strings.Builder
-	for _, t := range name {
-		b.WriteString(strings.Replace(string(t), " []", "[]", 1))
-	}
-	return b.String()
+	return joined
 }

@@ -21,8 +21,7 @@ func (d *draft) beginFuzzer(line string) bool {
 	for _, k := range fuzzerKinds {
 		if detail, ok := strings.CutPrefix(what, k.words); ok {
 			d.Tool, d.Kind, d.Fatal = LibFuzzer, k.kind, true
-			d.Message = strings.TrimSpace(detail)
-			if inner, ok := strings.CutPrefix(d.Message, "("); ok {
+			if inner, ok := strings.CutPrefix(detail, " ("); ok {
 				d.Message = strings.TrimSuffix(inner, ")")
 			}
 			return true

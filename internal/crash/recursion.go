@@ -6,6 +6,9 @@ import "slices"
 // long cycle fits only twice in the 250 or so frames that a sanitizer prints.
 const deepStack = 100
 
+// deepestStack bounds the search in a log that no sanitizer wrote.
+const deepestStack = 2048
+
 // recursion returns the functions that every round of a recursion passes
 // through, innermost first and starting from the least name, or nil if the
 // stack does not recurse.
@@ -14,6 +17,7 @@ const deepStack = 100
 // arrays and objects nested in a mix, it is what they have in common, which
 // does not depend on the part of the input that the printed frames show.
 func recursion(names []string) []string {
+	names = names[:min(len(names), deepestStack)]
 	// The top is wherever the stack happened to run out, and may be a side call.
 	loop := longestLoop(names[len(names)/4:])
 	members := slices.Compact(slices.Sorted(slices.Values(loop)))

@@ -14,7 +14,7 @@ var (
 	sanitizers      = map[string]Tool{"Address": ASan, "Memory": MSan, "Leak": LSan, "UndefinedBehavior": UBSan}
 	faultAddress    = regexp.MustCompile(`(?: address:?| on|malloc\(\)-ed:|ranges) \[?0x([0-9a-f]+)`)
 	accessLine      = regexp.MustCompile(`(READ|WRITE) of size (\d+) at 0x|caused by a (READ|WRITE) memory access`)
-	summaryLine     = regexp.MustCompile(`^(?:\w+Sanitizer|libFuzzer|anvil): (?:([a-z][a-z-]+) )?`)
+	summaryLine     = regexp.MustCompile(`^(?:\w+Sanitizer|libFuzzer|anvil):(?: ([a-z][a-z-]+) | |$)`)
 )
 
 // openings are the first words of reports that do not begin with their kind.

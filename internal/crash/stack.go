@@ -59,7 +59,7 @@ func (c *cursor) frame(number int) bool {
 	return first
 }
 
-// repeatLine stands for frames that copy earlier ones. See writeStack.
+// A repeat line stands for frames that copy earlier ones. See writeStack.
 const repeatFormat = "    ... #%d to #%d repeat from #%d\n"
 
 var repeatLine = regexp.MustCompile(`^    \.\.\. #(\d{1,6}) to #(\d{1,6}) repeat from #(\d{1,6})$`)

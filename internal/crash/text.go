@@ -23,7 +23,7 @@ func (r Report) Text() string {
 			break
 		}
 		if _, summary, ok := strings.Cut(line, summaryMark); ok && b.Len() > 0 && summaryLine.MatchString(summary) {
-			closing = summaryMark + summary
+			closing = strings.TrimSpace(summaryMark + summary)
 			break
 		}
 		_, number, isFrame := parseFrame(line)
