@@ -89,7 +89,7 @@ func (p *parser) begin(line string) bool {
 		return true
 	}
 	d := &draft{start: p.start, end: p.end}
-	if !d.beginSanitizer(line) && !d.beginFuzzer(line) && !d.beginCheck(line) && !d.beginLibc(line) && !p.leaks.begin(d, line) {
+	if !d.begin(line) && !p.leaks.begin(d, line) {
 		return false
 	}
 	if said := p.open; said != nil && said.awaiting && (d.Kind == Abort || d.Kind == DeadlySignal) && !d.awaiting {
@@ -99,6 +99,10 @@ func (p *parser) begin(line string) bool {
 	}
 	p.open = d
 	return true
+}
+
+func (d *draft) begin(line string) bool {
+	return d.beginSanitizer(line) || d.beginFuzzer(line) || d.beginCheck(line) || d.beginLibc(line)
 }
 
 // endsWithStack is true of reports that need no summary: gcc prints none

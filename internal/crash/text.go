@@ -19,10 +19,16 @@ func (r Report) Text() string {
 	closing := fmt.Sprintf("%sanvil: %s (%s)", summaryMark, r.Kind, r.Tool)
 	for line := range strings.Lines(r.Raw) {
 		line = strings.TrimSuffix(line, "\n")
+		if new(draft).begin(line) || r.Kind == Leak && leakLine.MatchString(line) {
+			// As in Parse, an opening line is nothing else, whatever it quotes.
+			b.WriteString(line + "\n")
+			c = cursor{}
+			continue
+		}
 		if strings.HasPrefix(line, incompleteMark) {
 			break
 		}
-		if _, summary, ok := strings.Cut(line, summaryMark); ok && b.Len() > 0 && summaryLine.MatchString(summary) {
+		if _, summary, ok := strings.Cut(line, summaryMark); ok && summaryLine.MatchString(summary) {
 			closing = strings.TrimSpace(summaryMark + summary)
 			break
 		}
@@ -40,7 +46,8 @@ func (r Report) Text() string {
 		}
 	}
 	if r.Truncated != "" {
-		closing = incompleteMark + r.Truncated
+		// No blank line before the mark: one would close a leak as whole.
+		return strings.TrimRight(b.String(), "\n") + "\n" + incompleteMark + r.Truncated + "\n"
 	}
 	return b.String() + closing + "\n"
 }
