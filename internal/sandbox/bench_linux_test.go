@@ -28,7 +28,7 @@ func BenchmarkWatch(b *testing.B) {
 	}
 	before := cpu()
 	for b.Loop() {
-		run(b, Command{Args: sh("sleep 20 & sleep 20"), Mounts: []Mount{corpus}})
+		run(b, Command{Args: sh("sleep 64 & sleep 64"), Mounts: []Mount{corpus}})
 	}
 	b.ReportMetric(100*float64(cpu()-before)/float64(b.Elapsed()), "%core")
 }
