@@ -19,6 +19,8 @@ type API struct {
 	Failed    []Failure
 	Records   map[string]Record   // by Type.Name; complete types that the functions mention
 	Enums     map[string][]string // by Type.Name; the qualified enumerators, in order
+	// Constants has the headers' macros and enumerators, each with the header that defines it.
+	Constants map[string]string
 }
 
 // Failure is a header that compiles neither alone nor after the others.

@@ -19,6 +19,7 @@ type unit struct {
 	unnamed   map[string]*node  // structs and enums that wait for a typedef to name them
 	records   map[string]declaration
 	enums     map[string][]string
+	constants map[string]string
 	functions []declaration
 	bodies    map[string]bool // by symbol
 }
@@ -72,6 +73,11 @@ func (u *unit) walk(n *node, at place) {
 	case "TypedefDecl", "TypeAliasDecl":
 		u.typedef(n, at)
 	case "RecordDecl", "CXXRecordDecl", "EnumDecl":
+		for _, c := range n.inner {
+			if c.kind == "EnumConstantDecl" && u.public[n.at.file] && !at.hidden && !n.flags["scopedEnumTag"] {
+				u.constants[qualify(at.scope(), c.name)] = n.at.file
+			}
+		}
 		switch {
 		case n.flags["isImplicit"]:
 		case n.name == "":

@@ -4,7 +4,9 @@ import (
 	"context"
 	"io"
 	"path"
+	"regexp"
 	"slices"
+	"strings"
 
 	"anvil/internal/failure"
 )
@@ -19,7 +21,7 @@ var cxxExtensions = Vocab(".hpp .hh .hxx .h++ .H .ipp .tpp .tcc .inl")
 // Read parses headers, given as absolute paths that the sandbox sees. A function
 // is public only if its declaration is written in one of them.
 func Read(ctx context.Context, clang Clang, headers []string) (*API, error) {
-	r := &reader{clang: clang, public: map[string]bool{}, read: map[string]bool{}, alone: map[string]bool{}, reasons: map[string]string{}}
+	r := &reader{clang: clang, public: map[string]bool{}, read: map[string]bool{}, alone: map[string]bool{}, expanded: map[string]bool{}, reasons: map[string]string{}}
 	var all, asC []string
 	for _, h := range headers {
 		if h = path.Clean(h); !r.public[h] {
@@ -30,7 +32,7 @@ func Read(ctx context.Context, clang Clang, headers []string) (*API, error) {
 			}
 		}
 	}
-	a := &API{Records: map[string]Record{}, Enums: map[string][]string{}}
+	a := &API{Records: map[string]Record{}, Enums: map[string][]string{}, Constants: map[string]string{}}
 	if err := r.language(ctx, a, false, asC); err != nil {
 		return nil, err
 	}
@@ -48,11 +50,12 @@ func Read(ctx context.Context, clang Clang, headers []string) (*API, error) {
 }
 
 type reader struct {
-	clang   Clang
-	public  map[string]bool
-	read    map[string]bool // compiled, directly or through another header
-	alone   map[string]bool // compiles after nothing but the prelude
-	reasons map[string]string
+	clang    Clang
+	public   map[string]bool
+	read     map[string]bool // compiled, directly or through another header
+	alone    map[string]bool // compiles after nothing but the prelude
+	expanded map[string]bool // its macros are known
+	reasons  map[string]string
 }
 
 // mostProbed bounds how many C++ headers are tried one by one, at up to a
@@ -83,6 +86,9 @@ func (r *reader) language(ctx context.Context, a *API, cxx bool, headers []strin
 			return err
 		}
 		if err := r.declarations(ctx, a, cxx, group); err != nil {
+			return err
+		}
+		if err := r.macros(ctx, a, cxx, group); err != nil {
 			return err
 		}
 		// What is left may only clash with this group.
@@ -117,7 +123,7 @@ func (r *reader) declarations(ctx context.Context, a *API, cxx bool, group []str
 		typeTable: typeTable{typedefs: map[string]typedef{}, tags: map[string]Type{}},
 		cxx:       cxx, public: r.public,
 		scopes: map[string]string{}, unnamed: map[string]*node{}, records: map[string]declaration{},
-		enums: map[string][]string{}, bodies: map[string]bool{},
+		enums: map[string][]string{}, bodies: map[string]bool{}, constants: a.Constants,
 		includes: func(file string, root int) []string {
 			switch {
 			case root < 0:
@@ -133,5 +139,32 @@ func (r *reader) declarations(ctx context.Context, a *API, cxx bool, group []str
 	}
 	u.walk(tree, place{})
 	u.addTo(a)
+	return nil
+}
+
+var directive = regexp.MustCompile(`^(?:# \d+ "(.*)"|#(define|undef) (\w+))`)
+
+// macros adds the names that the public headers of a group leave defined.
+func (r *reader) macros(ctx context.Context, a *API, cxx bool, group []string) error {
+	if !slices.ContainsFunc(group, func(h string) bool { return !r.expanded[h] }) {
+		return nil
+	}
+	var text strings.Builder
+	if _, _, err := r.run(ctx, cxx, groupSource(group), &text, "-E", "-dD"); err != nil {
+		return err
+	}
+	file := ""
+	for line := range strings.Lines(text.String()) {
+		switch m := directive.FindStringSubmatch(line); {
+		case m == nil:
+		case m[1] != "":
+			file = path.Clean(m[1])
+			r.expanded[file] = true
+		case m[2] == "undef":
+			delete(a.Constants, m[3])
+		case r.public[file]:
+			a.Constants[strings.Clone(m[3])] = strings.Clone(file)
+		}
+	}
 	return nil
 }
