@@ -1,0 +1,142 @@
+package codemap
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"anvil/internal/failure"
+	"anvil/internal/record"
+)
+
+// recursionCue matches a call that closes a cycle among the functions of one file.
+const recursionCue = "@recursion"
+
+const maxTerms = 8
+
+// A key is the hash of a term. The seeds keep a word, a call and a quoted word apart.
+type key uint64
+
+const (
+	wordSeed key = 14695981039346656037 + iota<<32
+	callSeed
+	quotedSeed
+	operatorSeed
+)
+
+// hash ignores case and underscores, so that read_file and readFile are one name.
+func (k key) hash(text []byte) key {
+	for _, c := range text {
+		if c != '_' {
+			k = (k ^ key(c|0x20)) * 1099511628211
+		}
+	}
+	return k
+}
+
+func operatorKey(op []byte) key {
+	return (operatorSeed ^ key(op[0]) ^ key(op[len(op)-1])<<8 ^ key(len(op))<<16) * 1099511628211
+}
+
+// CheckCue says what is wrong with a cue, if anything.
+func CheckCue(cue string) error {
+	_, err := parseCue(cue)
+	return err
+}
+
+// parseCue returns the alternatives of each term, and none for the recursion cue.
+func parseCue(cue string) ([][]key, error) {
+	fields := strings.Fields(cue)
+	switch {
+	case len(fields) == 1 && fields[0] == recursionCue:
+		return nil, nil
+	case len(fields) == 0 || len(fields) > maxTerms:
+		return nil, fmt.Errorf("a cue has 1 to %d terms, and this has %d", maxTerms, len(fields))
+	}
+	terms := make([][]key, len(fields))
+	for i, field := range fields {
+		for alternative := range strings.SplitSeq(field, "|") {
+			k, ok := parseAlternative(alternative)
+			if alternative == "" {
+				return nil, fmt.Errorf("%q has an empty alternative; write a|b, without spaces", field)
+			} else if !ok {
+				return nil, fmt.Errorf(`%q is not a word, a call such as free(, a quoted "word" or one operator`, alternative)
+			}
+			terms[i] = append(terms[i], k)
+		}
+	}
+	return terms, nil
+}
+
+func parseAlternative(text string) (key, bool) {
+	seed := wordSeed
+	switch n := len(text); {
+	case n > 1 && text[n-1] == '(':
+		seed, text = callSeed, text[:n-1]
+	case n > 2 && text[0] == '"' && text[n-1] == '"':
+		seed, text = quotedSeed, text[1:n-1]
+	}
+	l := newLexer("", []byte(text))
+	switch kind := l.next(); {
+	case l.start != 0 || l.end != len(text):
+		return 0, false
+	case kind == operatorToken:
+		return operatorKey(l.text), seed == wordSeed
+	default:
+		return seed.hash(l.text), kind == nameToken || kind == numberToken
+	}
+}
+
+// slot is one term of one cue.
+type slot struct {
+	cue int32
+	bit uint8
+}
+
+type compiledCue struct {
+	pattern int
+	all     uint8 // a bit for each term
+}
+
+// cueTable holds the cues of every pattern that applies to one language.
+type cueTable struct {
+	filter    [1 << 16]bool // spares most tokens the map
+	slots     map[key][]slot
+	cues      []compiledCue
+	recursive []int // patterns with the recursion cue
+	quoted    bool  // some cue looks inside strings
+}
+
+func (k key) filterIndex() uint16 { return uint16(k >> 24) }
+
+func appliesTo(p record.Pattern, language string) bool {
+	return len(p.Languages) == 0 || slices.Contains(p.Languages, language)
+}
+
+func compileCues(patterns []record.Pattern, language string) (*cueTable, error) {
+	t := &cueTable{slots: map[key][]slot{}}
+	for p, pattern := range patterns {
+		if !appliesTo(pattern, language) {
+			continue
+		}
+		for _, cue := range pattern.Cues {
+			terms, err := parseCue(cue)
+			if err != nil {
+				return nil, failure.Input("pattern %s: cue %q: %w", pattern.ID, cue, err).Hint("mend data/patterns/%s.md", pattern.ID)
+			}
+			if terms == nil {
+				t.recursive = append(t.recursive, p)
+				continue
+			}
+			for i, alternatives := range terms {
+				for _, k := range alternatives {
+					t.filter[k.filterIndex()] = true
+					t.slots[k] = append(t.slots[k], slot{int32(len(t.cues)), 1 << i})
+				}
+			}
+			t.cues = append(t.cues, compiledCue{p, uint8(1<<len(terms) - 1)})
+			t.quoted = t.quoted || strings.Contains(cue, `"`)
+		}
+	}
+	return t, nil
+}

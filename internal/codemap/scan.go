@@ -1,0 +1,128 @@
+package codemap
+
+import "bytes"
+
+// hit is a line that matches a cue of a pattern.
+type hit struct{ pattern, line int }
+
+// reading is what one pass over a file learns.
+type reading struct {
+	hits     []hit
+	includes []string
+}
+
+type cueState struct {
+	line int
+	seen uint8
+}
+
+// scanner matches one file against a cue table.
+type scanner struct {
+	*lexer
+	table   *cueTable
+	states  []cueState
+	lastHit map[int]int // by pattern
+	reading
+}
+
+func scan(table *cueTable, language string, text []byte) reading {
+	s := scanner{lexer: newLexer(language, text), table: table, states: make([]cueState, len(table.cues)), lastHit: map[int]int{}}
+	calls := callGraph{current: outside}
+	afterValue := false
+	for kind := s.next(); kind != endToken; kind = s.next() {
+		token := s.token()
+		switch kind {
+		case nameToken:
+			s.name(token)
+			if s.at(s.end) == '(' || s.at(s.end) == ' ' && s.at(s.end+1) == '(' {
+				s.see(callSeed.hash(token))
+				calls.call(s.lexer)
+			}
+		case numberToken:
+			s.see(wordSeed.hash(token))
+		case stringToken:
+			s.quoted(token)
+		case includeToken:
+			s.includes = append(s.includes, string(token[1:len(token)-1]))
+		case operatorToken:
+			calls.punctuation(s.lexer)
+			if len(token) > 1 || token[0] != '*' || afterValue && s.multiplies() {
+				s.see(operatorKey(token))
+			}
+		}
+		afterValue = kind != operatorToken || token[0] == ')' || token[0] == ']'
+	}
+	for _, line := range calls.cycles() {
+		for _, p := range table.recursive {
+			s.hits = append(s.hits, hit{p, line})
+		}
+	}
+	return s.reading
+}
+
+// multiplies tells a * b and a*b from the pointers in T *p, T* p and (T *).
+func (s *scanner) multiplies() bool {
+	after := s.end
+	spaced := s.at(after) <= ' '
+	if spaced {
+		after++
+	}
+	c := s.at(after)
+	return spaced == (s.at(s.start-1) <= ' ') && (nameBytes[c] || c == '(' || c <= ' ')
+}
+
+// name offers an identifier whole, then each word, and a word such as read32 without its digits.
+func (s *scanner) name(name []byte) {
+	for i := 0; i < len(name); {
+		if name[i] == '_' {
+			i++
+			continue
+		}
+		end := wordEnd(name, i)
+		s.see(wordSeed.hash(name[i:end]))
+		if isDigit(name[end-1]) {
+			s.see(wordSeed.hash(bytes.TrimRight(name[i:end], "0123456789")))
+		}
+		if end-i == len(name) {
+			return
+		}
+		i = end
+	}
+	s.see(wordSeed.hash(name))
+}
+
+// quoted offers the words on a string's first line; later lines are mostly documentation.
+func (s *scanner) quoted(text []byte) {
+	if !s.table.quoted {
+		return
+	}
+	for i := 0; i < len(text) && text[i] != '\n'; i++ {
+		start := i
+		for i < len(text) && nameBytes[text[i]] {
+			i++
+		}
+		if i > start {
+			s.see(quotedSeed.hash(text[start:i]))
+			i--
+		}
+	}
+}
+
+func (s *scanner) see(k key) {
+	if s.table.filter[k.filterIndex()] {
+		s.fill(s.table.slots[k])
+	}
+}
+
+func (s *scanner) fill(slots []slot) {
+	for _, slot := range slots {
+		state, cue := &s.states[slot.cue], s.table.cues[slot.cue]
+		if state.line != s.line {
+			*state = cueState{line: s.line}
+		}
+		if state.seen |= slot.bit; state.seen == cue.all && s.lastHit[cue.pattern] != s.line {
+			s.lastHit[cue.pattern] = s.line
+			s.hits = append(s.hits, hit{cue.pattern, s.line})
+		}
+	}
+}
