@@ -84,6 +84,7 @@ type Record struct {
 	Fields   []Field  `json:",omitempty"` // the public ones
 	Plain    bool     `json:",omitempty"` // an aggregate: it may be zeroed and has no constructor
 	Creates  bool     `json:",omitempty"` // `T t;` compiles outside the class
+	Union    bool     `json:",omitempty"`
 	Abstract bool     `json:",omitempty"`
 }
 

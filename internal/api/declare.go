@@ -54,6 +54,9 @@ func (u *unit) walk(n *node, at place) {
 		at.namespace = qualify(at.namespace, n.name)
 		at.hidden = at.hidden || n.name == "" || Split(n.name).Any(privateNamespaces)
 		u.scopes[n.id] = at.namespace
+		if n.flags["isInline"] && !slices.Contains(u.inline, at.namespace) {
+			u.inline = append(u.inline, at.namespace)
+		}
 		fallthrough
 	case "TranslationUnitDecl", "LinkageSpecDecl":
 		for _, c := range n.inner {
@@ -234,7 +237,7 @@ func (u *unit) keep(a *API, t Type) {
 	if _, kept := a.Records[t.Name]; t.Kind != Struct || kept || d.node == nil || !d.flags["completeDefinition"] || d.template || d.hidden {
 		return
 	}
-	r := Record{Includes: u.includes(d.at.file, d.root), Plain: !u.cxx || d.flags["isAggregate"], Abstract: d.flags["isAbstract"]}
+	r := Record{Includes: u.includes(d.at.file, d.root), Plain: !u.cxx || d.flags["isAggregate"], Union: d.tag == "union", Abstract: d.flags["isAbstract"]}
 	r.Creates = !u.cxx || d.flags["defaultCtor"] && !r.Abstract
 	for c, open := range d.members {
 		switch {

@@ -73,7 +73,9 @@ func (d *dumpReader) next() bool {
 		return true
 	}
 	if text[0] == '"' {
-		d.key, d.value, _ = bytes.Cut(text[1:], []byte(`": `))
+		if key, value, ok := bytes.Cut(text[1:], []byte(`": `)); ok {
+			d.key, d.value = key, value
+		}
 	}
 	d.opens = len(d.value) == 1 && (d.value[0] == '{' || d.value[0] == '[')
 	switch string(d.key) {
@@ -234,7 +236,7 @@ func (d *dumpReader) nested(n *node) {
 func (d *dumpReader) comment() string {
 	var words []string
 	d.rest(func() {
-		if key := string(d.key); key == "text" || key == "param" {
+		if key := string(d.key); key == "text" || key == "param" || key == "" && bytes.HasPrefix(d.value, []byte(`"`)) {
 			words = append(words, strings.Fields(d.text())...)
 		}
 	})

@@ -96,7 +96,7 @@ func roleOf(f Function, p Param, returned map[string]bool) Role {
 		return RoleString
 	case p.Array:
 		return RoleBuffer
-	case t.Handle() != "" && (to.Kind != Pointer || returned[t.Handle()]):
+	case t.Handle() != "" && (returned[t.Handle()] || to.Kind == Struct || to.Kind == Void && !to.Const && !Split(p.Name).Any(memoryWords)):
 		return RoleHandle
 	case t.Kind == Pointer && (to.Kind == Void || to.IsByte() || to.Const && to.IsNumber()):
 		return RoleBuffer
@@ -136,7 +136,7 @@ func isText(p Param) bool {
 }
 
 func isPath(f Function, p Param) bool {
-	words := Split(p.Name)
+	words := Split(p.Name + " " + strings.Join(p.Type.Aliases, " "))
 	if words.Any(pathWords) {
 		return !words.Any(notPaths)
 	}

@@ -68,6 +68,7 @@ type typedef struct{ text, scope string }
 type typeTable struct {
 	typedefs map[string]typedef
 	tags     map[string]Type
+	inline   []string // the inline namespaces, which clang leaves out of the names it prints
 }
 
 var (
@@ -147,7 +148,7 @@ func (tt *typeTable) named(name, scope string, depth int) Type {
 	}
 	keyword := tagKeyword.FindString(name)
 	name = name[len(keyword):]
-	for _, candidate := range lookups(name, scope) {
+	for _, candidate := range tt.withInline(lookups(name, scope)) {
 		if t, ok := tt.tags[candidate]; ok && keyword != "" {
 			return t
 		}
@@ -183,6 +184,20 @@ func lookups(name, scope string) []string {
 		scope = scope[:max(0, strings.LastIndex(scope, "::"))]
 	}
 	return append(names, name)
+}
+
+func (tt *typeTable) withInline(names []string) []string {
+	var all []string
+	for _, name := range names {
+		all = append(all, name)
+		for _, namespace := range tt.inline {
+			outer := strings.TrimSuffix(namespace, Unqualified(namespace))
+			if rest, ok := strings.CutPrefix(name, outer); ok {
+				all = append(all, namespace+"::"+rest)
+			}
+		}
+	}
+	return all
 }
 
 func builtin(name string) (Type, bool) {

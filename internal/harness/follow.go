@@ -17,9 +17,12 @@ const (
 
 var (
 	// In order: a header is read before the body, and only one of the rest is run.
-	advanceVerbs = []string{"decode", "decompress", "unpack", "load", "slurp", "parse", "read", "next"}
+	advanceVerbs = []string{"decode", "decompress", "unpack", "load", "slurp", "parse", "read", "finish", "next"}
 	askVerbs     = api.Vocab("get count num size length width height is has validate verify check")
 	workVerbs    = api.Vocab("decode decompress unpack render print serialize serialise stringify dump extract to validate verify")
+	printVerbs   = api.Vocab("print serialize serialise stringify dump dumps render")
+	headerWords  = api.Vocab("header headers info")
+	properties   = api.Vocab("count num number size length width height depth channels name title")
 	changeVerbs  = api.Vocab(`set add append insert remove detach replace reset clear init write save encode compress create new ref
 		retain take steal pop push lock unlock wait user error err`)
 	valueKinds = api.Vocab("string str number int integer real double float bool boolean array object map list value as front back top")
@@ -43,9 +46,14 @@ func (w *writer) follow(o object, source *function) {
 		works, makes := f.words.Any(workVerbs), f.gives()
 		readOnly := f.params[0].Type.Elem.Const
 		switch {
-		case slices.Contains(w.calls, f.Name), works && !readOnly && !f.words.Any(askVerbs), !works && !f.words.Any(askVerbs) && !readOnly:
-		case works && f.Returns.Kind == api.Void && len(f.params) == 1: // it can only be printing
-		case !works && conditional.MatchString(f.Doc):
+		case slices.Contains(w.calls, f.Name), works && !readOnly && !f.words.Any(askVerbs) && !f.words.Any(printVerbs),
+			makes && slices.Contains(f.words, "to") && f.HasThis(), // a downcast
+			!works && !f.words.Any(askVerbs) && !readOnly:
+		case f.words.Any(printVerbs) && f.Returns.Kind == api.Void && !slices.ContainsFunc(f.params, func(p api.Param) bool { return p.Role == api.RoleSpan }):
+			// It can only be printing to the terminal.
+		case !readOnly && !works && !makes && !f.words.Any(properties) && !f.indexed():
+			// A getter that may change its handle can be a step in reading it.
+		case !works && (conditional.MatchString(f.Doc) || f.strays(askVerbs, typeWords(o.t)) > 3):
 		case makes || works:
 			if makers < mostMakers && w.aside(f, candidates) {
 				makers++
@@ -65,10 +73,9 @@ func (f *function) gives() bool {
 // followers lists the functions that take o and neither change nor free it, the most useful first.
 func (lib *library) followers(o object, source *function) []*function {
 	h := o.t.Handle()
-	// Where a value has a kind to test, asking for the wrong kind is the caller's fault.
-	variant := slices.ContainsFunc(lib.takers[h], func(f *function) bool {
-		return f.words.Any(api.Vocab("type kind typeof tag")) || slices.Contains(f.words, "is") && f.words.Any(valueKinds)
-	}) || slices.ContainsFunc(lib.Records[h].Fields, func(f api.Field) bool { return words(f.Name).Any(api.Vocab("type kind tag")) })
+	tagged, variant := lib.tagged(h)
+	// Several blank constructors make several things, and a getter may suit only one.
+	variant = variant || lib.kinds(o.t, 0) > 1
 	own := vocabOf(typeWords(o.t))
 	found := slices.DeleteFunc(slices.Clone(lib.takers[h]), func(f *function) bool {
 		name := f.words.Without(own)
@@ -78,7 +85,7 @@ func (lib *library) followers(o object, source *function) []*function {
 			takesInput || f.Variadic || f.Deprecated || f.CXX && !source.CXX || strings.HasPrefix(f.Base(), "operator") ||
 			name.Any(freeVerbs) || name.Any(finishVerbs) || name.Any(changeVerbs) || name.Any(uncheckedBy) ||
 			name.Without(workVerbs).Any(harmfulVerbs) || demands(f.Doc) ||
-			variant && !name.Any(api.Vocab("print serialize serialise stringify dump")) && (name.Any(valueKinds) || !name.Any(workVerbs) && !f.reads() && !name.Any(countWords)) ||
+			tagged && !name.Any(printVerbs) && name.Any(valueKinds) || variant && !name.Any(workVerbs) && !f.reads() ||
 			name.Any(api.Vocab("front back top first last"))
 	})
 	rank := func(f *function) int {
@@ -95,12 +102,27 @@ func (lib *library) followers(o object, source *function) []*function {
 	return found
 }
 
+// tagged reports a handle with a kind to test, of which it is the caller's fault to ask
+// for the wrong value, and whether it is a variant through and through, like a JSON node.
+func (lib *library) tagged(h string) (tagged, variant bool) {
+	tags := api.Vocab("type kind typeof tag")
+	tagged = slices.ContainsFunc(lib.Records[h].Fields, func(f api.Field) bool { return words(f.Name).Any(tags) })
+	var all api.Words
+	for _, f := range lib.takers[h] {
+		tagged = tagged || f.words.Any(tags) || slices.Contains(f.words, "is") && f.words.Any(valueKinds)
+		all = append(all, f.words...)
+	}
+	seen := vocabOf(all)
+	return tagged, tagged && seen["string"] && (seen["array"] || seen["list"] || seen["object"] || seen["bool"])
+}
+
 // advance drives a handle that has only been given its input: it reads any header,
 // then runs one decoder. It reports whether the handle is known to be fit for more.
 func (w *writer) advance(o object, source *function) bool {
 	candidates := w.lib.followers(o, source)
 	header := func(f *function) bool {
-		return f.words.Any(parseVerbs) && f.words.Any(api.Vocab("header headers info")) && !slices.Contains(f.words, "next")
+		return f.words.Any(parseVerbs) && f.words.Any(headerWords) &&
+			f.strays(headerWords, typeWords(o.t), source.words, api.Words{"read", "parse", "decode"}) == 0
 	}
 	step := func(wanted func(*function) bool) (ran, fit bool) {
 		for _, f := range candidates {
@@ -180,10 +202,13 @@ func (w *writer) isStranger(p api.Param) bool {
 
 var countWords = api.Vocab("count num number")
 
+func (f *function) indexed() bool {
+	return len(f.params) > 1 && f.params[1].Type.Kind == api.Integer && words(f.params[1].Name).Any(api.Vocab("index idx i"))
+}
+
 // index opens a loop over c's second parameter, if that is an index and one sibling counts the same things.
 func (w *writer) index(c *call, siblings []*function) {
-	if len(c.params) < 2 || c.params[1].Type.Kind != api.Integer || !words(c.params[1].Name).Any(api.Vocab("index idx i")) ||
-		strings.Contains(c.Doc, "1-based") || strings.Contains(c.Doc, "from 1") {
+	if !c.indexed() || strings.Contains(c.Doc, "1-based") || strings.Contains(c.Doc, "from 1") {
 		return
 	}
 	singular := func(name api.Words) api.Words {

@@ -53,7 +53,7 @@ func words(name string) api.Words {
 var (
 	wholeWords = api.Vocab("parser loader reader writer ready thread spread payload unload upload download overload deinit uninit reinit inputs outputs unparse")
 
-	parseVerbs = api.Vocab("parse decode load read decompress uncompress inflate unpack deserialize deserialise unmarshal demux")
+	parseVerbs = api.Vocab("parse decode load read decompress uncompress inflate unpack deserialize deserialise unmarshal demux slurp")
 	checkVerbs = api.Vocab(`open scan validate verify check feed import tokenize tokenise lex compile unescape unquote probe
 		detect sniff info features process consume extract convert minify normalize expand push render split`)
 	dullVerbs = api.Vocab(`crc adler checksum hash digest sum set add append insert create new make compare cmp equal
@@ -88,6 +88,10 @@ func (f *function) reads() bool {
 // sets reports a setter, even one whose prefix holds a verb, as in x_read_set_option.
 func (f *function) sets() bool {
 	return f.words.Any(api.Vocab("set add append insert register support")) && !f.feeds()
+}
+
+func (f *function) sharesPrefix(g *function) bool {
+	return len(f.words) > 0 && len(g.words) > 0 && f.words[0] == g.words[0]
 }
 
 // demands reports a comment that asks more of an argument than that it outlives the call.

@@ -131,8 +131,24 @@ func (w *writer) create(maker *function, p api.Param) error {
 		w.line("%s;", callee)
 	}
 	w.live = append(w.live, o)
+	return w.releaseInPlace(o, maker)
+}
+
+// releaseInPlace releases a held struct, or else those of its members that have a destructor.
+func (w *writer) releaseInPlace(o object, maker *function) error {
 	if d := w.lib.destructor(o.t, maker, true); d != nil {
 		return w.release(d, o)
+	}
+	for _, field := range w.lib.Records[o.t.Handle()].Fields {
+		member := object{o.name + "." + field.Name, api.Type{Kind: api.Pointer, Elem: &field.Type}, true}
+		if field.Type.Kind != api.Struct || field.Name == "" || w.lib.Records[o.t.Handle()].Union {
+			continue
+		}
+		if d := w.lib.destructor(member.t, maker, true); d != nil {
+			if err := w.release(d, member); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"errors"
+	"path"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ func (w *writer) initialise(entry *function) {
 	verbs := api.Vocab("init initialize initialise global library lib")
 	f := sibling(w.lib.functions, 0, func(f *function) (int, bool) {
 		fits := f.words.Any(createVerbs) && len(f.params) == 0 && f.Class == "" && !f.Returns.Indirect() && (entry.CXX || !f.CXX)
-		return f.strays(verbs, entry.words), fits
+		return f.strays(verbs, words(path.Base(entry.Header)), entry.words[:min(1, len(entry.words))]), fits
 	})
 	if f != nil {
 		w.setup = append(w.setup, "static int ready;", "if (!ready) "+w.use(f, nil)+";", "ready = 1;")
@@ -106,10 +107,7 @@ var errLeaks = errors.New("nothing plainly releases what it returns")
 // receive checks an output for NULL and arranges its release. It reports whether it is a handle to go on with.
 func (w *writer) receive(c *call, o output, lenient bool) (bool, error) {
 	if o.inPlace {
-		if d := w.lib.destructor(o.t, c.function, true); d != nil {
-			return true, w.release(d, o.object)
-		}
-		return true, nil
+		return true, w.releaseInPlace(o.object, c.function)
 	}
 	handle := o.t.Handle() != ""
 	owner := w.lib.owner(c.function, o.t, !o.returned)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
 
 	"anvil/internal/api"
 )
@@ -30,6 +31,8 @@ func (f *function) refusal(input int) error {
 		return errors.New("it takes a format string or variable arguments")
 	case slices.Contains(f.words, "operator"):
 		return errors.New("it is an operator")
+	case strings.HasPrefix(f.Base(), "_"), f.words.Any(api.Vocab("internal private")):
+		return errors.New("its name marks it as internal")
 	case f.words.Any(freeVerbs):
 		return errors.New("it frees or closes something")
 	case network.MatchString(f.Name), f.words.Any(harmfulVerbs) && (!f.reads() || file || text && !parses), class.Any(writerNouns):
@@ -67,7 +70,7 @@ func (lib *library) suitsNewContext(f *function, input int, context object) bool
 	switch {
 	case f.sets():
 		return false
-	case len(lib.makers[context.t.Handle()]) > 3:
+	case lib.kinds(context.t, 4) > 3:
 		// With so many ways to make one, a blank one suits only what takes a whole document.
 		return f.reads() && f.words.Any(wholeInputs)
 	case f.reads(), f.feeds():

@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,12 +36,16 @@ func newLibrary(a *api.API, defined func(string) bool) *library {
 			f.cursor = &c
 		}
 		lib.functions = append(lib.functions, f)
-		lib.slugs[slug(f.Name)]++
+		if !f.CXX {
+			lib.slugs[slug(f.Name)]++
+		}
+		lib.reserve(f.Returns)
 		lib.names[strings.Split(f.Name, "::")[0]] = true
 		if writableHandle(f.Returns) {
 			lib.makers[f.Returns.Handle()] = append(lib.makers[f.Returns.Handle()], f)
 		}
 		for _, p := range f.params {
+			lib.reserve(p.Type)
 			h := handleOf(p)
 			if h != "" && !slices.Contains(lib.takers[h], f) {
 				lib.takers[h] = append(lib.takers[h], f)
@@ -51,6 +56,16 @@ func newLibrary(a *api.API, defined func(string) bool) *library {
 		}
 	}
 	return lib
+}
+
+// reserve keeps variables from hiding the names of t.
+func (lib *library) reserve(t api.Type) {
+	for _, alias := range t.Aliases {
+		lib.names[alias] = true
+	}
+	if t.Elem != nil {
+		lib.reserve(*t.Elem)
+	}
 }
 
 func writableHandle(t api.Type) bool {
@@ -100,7 +115,7 @@ func sibling(candidates []*function, slack int, strays func(*function) (int, boo
 // a struct that the harness holds itself, which must not be passed to free.
 func (lib *library) destructor(t api.Type, maker *function, inPlace bool) *function {
 	h := t.Handle()
-	verbs := []api.Vocabulary{api.Vocab("free destroy delete dispose"), freeVerbs}
+	verbs := []api.Vocabulary{api.Vocab("unref decref"), api.Vocab("free destroy delete dispose"), freeVerbs}
 	switch _, complete := lib.Records[h]; {
 	case inPlace && len(lib.makers[h]) > 0:
 		verbs = []api.Vocabulary{finishVerbs}
@@ -132,23 +147,30 @@ func (lib *library) destructor(t api.Type, maker *function, inPlace bool) *funct
 	return nil
 }
 
+// kinds counts the ways to make a handle from nothing but at most params arguments.
+func (lib *library) kinds(t api.Type, params int) int {
+	return len(slices.DeleteFunc(slices.Clone(lib.makers[t.Handle()]), func(f *function) bool {
+		return len(f.params) > params || len(f.handles()) > 0 || !f.words.Any(createVerbs)
+	}))
+}
+
 // deallocator finds the library's own free(void *).
 func (lib *library) deallocator(maker *function) *function {
-	verbs := api.Vocab("free mem memory buffer image string")
+	verbs := api.Vocab("free buffer image string")
 	return sibling(lib.functions, 0, func(f *function) (int, bool) {
 		fits := slices.Contains(f.words, "free") && len(f.params) == 1 && (maker.CXX || !f.CXX)
 		if fits {
 			p := f.params[0]
 			fits = p.Role == api.RoleBuffer && p.Type.Elem.Kind == api.Void || p.Role == api.RoleString && slices.Contains(f.words, "string") && maker.Returns.Spelling == p.Type.Spelling
 		}
-		return f.strays(verbs, maker.words), fits
+		return f.strays(verbs, maker.words, words(path.Base(maker.Header))), fits
 	})
 }
 
 var (
 	createVerbs = api.Vocab("new create alloc init initialize initialise make")
 	yieldVerbs  = api.Vocab(`open dup duplicate strdup clone copy compile encode escape unescape quote unquote convert expand print
-		serialize serialise stringify dump render compress to from extract normalize`)
+		serialize serialise stringify dump render compress to from extract normalize finish`)
 	lendVerbs = api.Vocab("get find lookup peek current first last next at root parent child search skip intern")
 
 	saysBorrowed = regexp.MustCompile(`(?i)borrow|owned by|belongs to|(not|n't|never) (to )?(be )?(free|release|delete)|valid (until|as long|while|for the life)|static(ally)? (buffer|storage|alloc)|points? into`)
@@ -190,7 +212,7 @@ func (lib *library) owner(f *function, t api.Type, throughParameter bool) owners
 // initialisers lists what may prepare a handle of type t for user, best named first.
 func (lib *library) initialisers(t api.Type, user *function) []*function {
 	h := t.Handle()
-	verbs := api.Vocab("set default defaults new create alloc init initialize initialise make")
+	verbs := api.Vocab("set default defaults new create alloc init initialize initialise make options parameters params config")
 	if user.reads() {
 		maps.Copy(verbs, api.Vocab("decoder decompress reader parser"))
 	}
@@ -198,7 +220,7 @@ func (lib *library) initialisers(t api.Type, user *function) []*function {
 	candidates := slices.DeleteFunc(slices.Concat(lib.makers[h], lib.takers[h]), func(f *function) bool {
 		makes := slices.Contains(lib.makers[h], f)
 		named := f.words.Any(createVerbs) || !makes && f.words.Any(api.Vocab("default defaults"))
-		return !named || f == user || f.Variadic || f.Deprecated || f.HasThis() || f.CXX && !user.CXX || strays(f) > 0 ||
+		return !named || f == user || f.Variadic || f.Deprecated || f.Class != "" && (f.Class != h || !f.Static) || f.CXX && !user.CXX || strays(f) > 0 ||
 			makes && slices.ContainsFunc(f.handles(), func(p api.Param) bool { return handleOf(p) == h }) ||
 			!makes && handleOf(f.params[0]) != h
 	})

@@ -64,7 +64,8 @@ func (lib *library) enumTest(member string, t api.Type) (test, bool) {
 	return test{suffix: member + " == " + lib.Enums[t.Name][i], sure: true}, true
 }
 
-// integerTest believes f's own comment, then a constant for success, then the other functions' comments.
+// integerTest believes f's own comment, then a constant for success, then the comments
+// of its family. Where these disagree it is not sure.
 func (lib *library) integerTest(f *function) test {
 	zero := test{suffix: " == 0", sure: true}
 	switch {
@@ -75,21 +76,21 @@ func (lib *library) integerTest(f *function) test {
 	case f.Returns.Unsigned && !typeWords(f.Returns).Any(statusWords):
 		return test{suffix: " > 0"} // a count of what was read
 	}
-	if ok := lib.okConstant(f.Header); ok != "" {
-		return test{suffix: " == " + ok, sure: true}
-	}
 	var zeros, trues int
 	for _, g := range lib.functions {
 		switch {
-		case g.Header != f.Header || g.Returns.Spelling != f.Returns.Spelling:
+		case g.Header != f.Header || g.Returns.Spelling != f.Returns.Spelling || !g.sharesPrefix(f):
 		case zeroIsSuccess.MatchString(g.Doc):
 			zeros++
 		case trueIsSuccess.MatchString(g.Doc):
 			trues++
 		}
 	}
-	if trues > zeros {
-		return test{suffix: " > 0", sure: zeros == 0}
+	switch ok := lib.okConstant(f.Header); {
+	case ok != "":
+		return test{suffix: " == " + ok, sure: trues == 0}
+	case trues > 0 && zeros == 0:
+		return test{suffix: " > 0", sure: true}
 	}
 	zero.sure = trues == 0 && (zeros > 0 || typeWords(f.Returns).Any(statusWords))
 	return zero
