@@ -80,7 +80,7 @@ func (r *reader) language(ctx context.Context, a *API, cxx bool, headers []strin
 			later = append(later, h)
 		}
 	}
-	for pending := append(first, later...); len(pending) > 0; {
+	for pending := slices.Concat(first, later); len(pending) > 0; {
 		group, err := r.settle(ctx, cxx, pending)
 		if err != nil || len(group) == 0 {
 			return err

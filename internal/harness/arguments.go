@@ -68,7 +68,7 @@ func (w *writer) argument(c *call, i int) (string, error) {
 		w.line("%s %s;", w.spell(t), v)
 		return v, nil
 	case p.Role == api.RoleString && t.Elem.Const && (slices.Contains(name, "mode") || p.Name == "" && i > 0 && c.params[i-1].Role == api.RolePath && slices.Contains(c.words, "open")):
-		return `"rb"`, nil
+		return `"r"`, nil
 	case t.Kind == api.Pointer && p.Role != api.RoleSpan && mayBeNull(c.function, p):
 		return w.null(), nil
 	case p.Role == api.RoleString && t.Elem.Const && name.Any(api.Vocab("encoding charset")):
@@ -160,7 +160,7 @@ func (w *writer) out(c *call, p api.Param) (string, error) {
 	case name.Any(inOut) && !name.Any(api.Vocab("err error")):
 		return "", errors.New("may be read as well as written")
 	case p.Type.Kind == api.Reference, t.Kind == api.Enum, isBoolean(t), name.Any(oneNumber), strings.HasSuffix(name.Last(), "len"),
-		(p.Name == "" || name.Any(outputNames) || name.Any(api.Vocab("value val"))) && (t.Bits >= 32 || t.Name == "double") && !c.words.Any(convertors) && !strings.HasSuffix(c.words.Last(), "s"):
+		(p.Name == "" || name.Any(outputNames) || name.Any(api.Vocab("value val retval"))) && (t.Bits >= 32 || t.Name == "double") && !c.words.Any(convertors) && !strings.HasSuffix(c.words.Last(), "s"):
 		w.line("%s%s;", declare(w.spell(t), o.name), map[bool]string{true: "{}", false: " = 0"}[w.cxx])
 	default:
 		return "", errors.New("may be an array of no stated size")

@@ -23,7 +23,9 @@ var (
 	printVerbs   = api.Vocab("print serialize serialise stringify dump dumps render")
 	headerWords  = api.Vocab("header headers info")
 	properties   = api.Vocab("count num number size length width height depth channels name title")
-	changeVerbs  = api.Vocab(`set add append insert remove detach replace reset clear init write save encode compress create new ref
+	// What a printer or decoder may add to its name and still suit every kind of value.
+	formats     = api.Vocab("buffer alloc pretty compact unformatted xml html json image frame all b s")
+	changeVerbs = api.Vocab(`set add append insert remove detach replace reset clear init write save encode compress create new ref
 		retain take steal pop push lock unlock wait user error err`)
 	valueKinds = api.Vocab("string str number int integer real double float bool boolean array object map list value as front back top")
 
@@ -85,6 +87,7 @@ func (lib *library) followers(o object, source *function) []*function {
 			takesInput || f.Variadic || f.Deprecated || f.CXX && !source.CXX || strings.HasPrefix(f.Base(), "operator") ||
 			name.Any(freeVerbs) || name.Any(finishVerbs) || name.Any(changeVerbs) || name.Any(uncheckedBy) ||
 			name.Without(workVerbs).Any(harmfulVerbs) || demands(f.Doc) ||
+			tagged && name.Any(workVerbs) && !slices.Contains(name, "to") && len(name.Without(workVerbs).Without(formats).Without(vocabOf(source.words))) > 0 ||
 			tagged && !name.Any(printVerbs) && name.Any(valueKinds) || variant && !name.Any(workVerbs) && !f.reads() ||
 			name.Any(api.Vocab("front back top first last"))
 	})

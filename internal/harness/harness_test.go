@@ -185,6 +185,8 @@ func TestDoubtfulCallsAreLeftOut(t *testing.T) {
 		"borrowed result":         {doc + "/* The result is owned by the cache. */ doc *doc_parse(const void *data, size_t size);", "doc_free"},
 		"const result":            {doc + "const doc *doc_parse(const void *data, size_t size);", "doc_free"},
 		"value of unknown kind":   {doc + "doc *doc_parse(const void *data, size_t size); int doc_type(const doc *); const char *doc_get_string(const doc *);", "doc_get_string"},
+		"printer of one kind":     {doc + "doc *doc_parse(const void *data, size_t size); int doc_type(const doc *); int doc_serialize_uint(const doc *, char *out, size_t capacity);", "doc_serialize_uint"},
+		"getter that reads on":    {doc + "doc *doc_parse(const void *data, size_t size); int doc_get_descriptor(doc *);", "doc_get_descriptor"},
 		"index with no count":     {doc + "doc *doc_parse(const void *data, size_t size); int doc_get_page(const doc *, int index);", "doc_get_page"},
 		"heap destructor":         {"typedef struct { int n; } doc; doc *doc_clone(const doc *); void doc_init(doc *); void doc_free(doc *); int doc_parse(doc *, const void *data, size_t size);", "doc_free"},
 		"header that needs more":  {doc + "doc *doc_open(const void *data, size_t size); int doc_read_header(doc *, int which); int doc_decode(doc *);", "doc_decode"},
@@ -199,6 +201,17 @@ func TestDoubtfulCallsAreLeftOut(t *testing.T) {
 				t.Errorf("calls %s:\n%s", c.without, harnesses[0].Source)
 			}
 		})
+	}
+}
+
+func TestOptimiserKeepsAnInlineEntry(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	harnesses, _ := plan(t, apitest.Write(t, dir, "peek.h", "static inline int peek_parse(const char *data, size_t size) { return data[size]; }"))
+	apitest.Run(t, dir, "clang", "-O2", "-fsanitize=address", apitest.Write(t, dir, "h.c", harnesses[0].Source), bench(t)[0])
+	out, _ := exec.CommandContext(t.Context(), filepath.Join(dir, "a.out"), "x").CombinedOutput()
+	if !strings.Contains(string(out), "heap-buffer-overflow") {
+		t.Errorf("the over-read is gone:\n%s", harnesses[0].Source)
 	}
 }
 

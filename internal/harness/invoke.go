@@ -63,11 +63,20 @@ func (w *writer) entry(f *function, input int) error {
 
 // invoke makes a filled call. It leaves a block open in which the call has succeeded
 // and the objects that it returns are valid; they are released when the block ends.
-// With lenient, a pointer of doubtful ownership is left alone instead of being an error.
+// With lenient, which is for the entry, a pointer of doubtful ownership is left alone instead of being an error.
 func (w *writer) invoke(c *call, lenient bool) ([]object, error) {
 	text := w.use(c.function, c.args)
 	t, tells := w.lib.success(c.function)
 	outputs := c.outputs
+	// The optimiser drops a call that has no effect, and its faults with it.
+	if r := c.Returns; lenient && c.mayBePure() && (r.IsNumber() || r.Kind == api.Pointer && r.Elem.Const && r.Handle() == "") {
+		result := w.variable("result")
+		w.line("%s %s = %s;", declare(w.spell(r), "volatile"), result, text)
+		text = "(void)" + result
+		if tells {
+			text = result
+		}
+	}
 	switch r := c.Returns; {
 	case r.Kind == api.Pointer && r.Elem.Kind != api.Func && r.Elem.Kind != api.Unknown && (r.Handle() != "" || !r.Elem.Const):
 		o := object{name: w.variable(noun(r)), t: r}
@@ -102,6 +111,10 @@ func (w *writer) invoke(c *call, lenient bool) ([]object, error) {
 	return made, nil
 }
 
+func (f *function) mayBePure() bool {
+	return f.Inline || !slices.ContainsFunc(f.params, func(p api.Param) bool { return p.Type.Indirect() && !p.Type.Elem.Const })
+}
+
 var errLeaks = errors.New("nothing plainly releases what it returns")
 
 // receive checks an output for NULL and arranges its release. It reports whether it is a handle to go on with.
@@ -123,7 +136,7 @@ func (w *writer) receive(c *call, o output, lenient bool) (bool, error) {
 	switch {
 	case owner == borrowed:
 		return handle, nil
-	case owner == doubtful && lenient && !saysOwned.MatchString(c.Doc):
+	case owner == doubtful && lenient && !saysOwned.MatchString(c.Doc) && (c.words.Any(lendVerbs) || len(c.handles()) > 0):
 		return false, nil
 	case owner == doubtful:
 		return false, errLeaks

@@ -115,7 +115,7 @@ func sibling(candidates []*function, slack int, strays func(*function) (int, boo
 // a struct that the harness holds itself, which must not be passed to free.
 func (lib *library) destructor(t api.Type, maker *function, inPlace bool) *function {
 	h := t.Handle()
-	verbs := []api.Vocabulary{api.Vocab("unref decref"), api.Vocab("free destroy delete dispose"), freeVerbs}
+	verbs := []api.Vocabulary{api.Vocab("unref decref put"), api.Vocab("free destroy delete dispose"), freeVerbs}
 	switch _, complete := lib.Records[h]; {
 	case inPlace && len(lib.makers[h]) > 0:
 		verbs = []api.Vocabulary{finishVerbs}
@@ -174,6 +174,7 @@ var (
 	lendVerbs = api.Vocab("get find lookup peek current first last next at root parent child search skip intern")
 
 	saysBorrowed = regexp.MustCompile(`(?i)borrow|owned by|belongs to|(not|n't|never) (to )?(be )?(free|release|delete)|valid (until|as long|while|for the life)|static(ally)? (buffer|storage|alloc)|points? into`)
+	callersOwn   = regexp.MustCompile(`(?i)(owned by|belongs to) (the )?(caller|user|application|you)`)
 	saysOwned    = regexp.MustCompile(`(?i)\bfree|\breleas|new reference|malloc|caller owns|newly.allocated`)
 )
 
@@ -190,7 +191,7 @@ func (lib *library) owner(f *function, t api.Type, throughParameter bool) owners
 	h := t.Handle()
 	lends := f.words.Any(lendVerbs)
 	switch {
-	case t.Elem.Const, saysBorrowed.MatchString(f.Doc):
+	case t.Elem.Const, saysBorrowed.MatchString(callersOwn.ReplaceAllString(f.Doc, "")):
 		return borrowed
 	case h != "" && slices.ContainsFunc(f.handles(), func(p api.Param) bool { return handleOf(p) == h }):
 		return doubtful // it may be that handle, or a part of it

@@ -17,6 +17,7 @@ typedef struct note note;
 note *note_parse_bytes(const shelf_byte *bytes, unsigned short length);
 note *note_parse(const char *text, shelf_bool strict);
 int note_load_file(const char *path, note **out);
+/* The note is owned by the caller. */
 note *note_read(FILE *stream);
 note *note_parse_range(const char *begin, const char *end);
 size_t note_line_count(const note *n);
