@@ -14,8 +14,8 @@ type bond struct {
 	strength float64
 }
 
-// A strong bond joins parts that could each stand alone; a weak one only finds a small part a
-// home; anything less is chance.
+// A strong bond joins parts that could each stand alone, a weak one joins only small parts, and
+// anything less is chance.
 const (
 	strongBond = 1.0
 	weakBond   = 0.25
@@ -47,7 +47,9 @@ func cluster(folder string, parts []*group) []*group {
 		if parts[i].lines < parts[j].lines {
 			i, j = j, i
 		}
-		if big, small := parts[i], parts[j]; i != j && fits(big.lines, small.lines) && (bond.strength >= strongBond || small.lines < minLines) {
+		big, small := parts[i], parts[j]
+		wanted := bond.strength >= strongBond || small.lines < minLines || big.lines+small.lines <= wholeLines
+		if i != j && wanted && fits(big.lines, small.lines) {
 			big.add(small.units...)
 			leader[j] = i
 		}
@@ -69,23 +71,32 @@ func cluster(folder string, parts []*group) []*group {
 	return groups
 }
 
-// fits also lets a file that is too big already keep a small companion.
+// fits stretches the limit a little for a scrap.
 func fits(lines, more int) bool {
-	return lines+more <= maxLines || more < minLines/2 && lines+more <= maxLines+minLines
+	return lines+more <= maxLines || more < scrapLines && lines+more <= maxLines+minLines
 }
 
 // gather packs the small parts that found no home.
 func gather(folder string, groups, small []*group) []*group {
+	rest := &group{}
+	for _, p := range small {
+		rest.add(p.units...)
+	}
+	if len(groups) > 0 && rest.lines < scrapLines {
+		slices.MinFunc(groups, func(a, b *group) int { return a.lines - b.lines }).add(rest.units...)
+		return groups
+	}
 	if len(small) == 1 {
 		return append(groups, small...)
 	}
 	var bin *group
 	for _, p := range small {
-		if bin == nil || !fits(bin.lines, p.lines) {
+		if bin == nil || bin.lines+p.lines > wholeLines && rest.lines >= minLines {
 			bin = &group{folder: folder, kind: leftovers}
 			groups = append(groups, bin)
 		}
 		bin.add(p.units...)
+		rest.lines -= p.lines
 	}
 	return groups
 }
@@ -160,11 +171,12 @@ func (s bondSums) addPrefixes(names [][]string) {
 	}
 	for i := 1; i < len(order); i++ {
 		a, b := order[i-1], order[i]
-		oneWord := len(names[a]) == 1 && len(names[b]) == 1
-		switch n := shared(i-1, i); {
-		case n > 0 && (names[a][0] == names[b][0] || n >= 5):
-			s.add(a, b, strongBond+float64(n)/20)
-		case oneWord && n >= 3 && max(shared(i-2, i), shared(i-1, i+1)) >= 3, oneWord && n >= 2 && max(shared(i-3, i), shared(i-2, i+1), shared(i-1, i+2)) >= 2 && !hasVowel(joined[a][skip:skip+2]):
+		n, ofThree := shared(i-1, i), max(shared(i-2, i), shared(i-1, i+1))
+		sameWord := n > 0 && names[a][0] == names[b][0]
+		// A few letters are a family's mark only when a third name has them too.
+		family := len(names[a]) == 1 && len(names[b]) == 1 && (ofThree >= 3 || ofThree == 2 && !hasVowel(joined[a][skip:skip+2]))
+		switch {
+		case sameWord || family || n >= 5:
 			s.add(a, b, strongBond+float64(n)/20)
 		case n >= 3:
 			s.add(a, b, weakBond*2)
@@ -193,7 +205,8 @@ func (s bondSums) addWords(names [][]string) {
 	}
 }
 
-// addIncludes bonds a part to those whose headers it includes, the more strongly the fewer do.
+// addIncludes bonds a part to those whose headers it includes. A header that many include says
+// little, and so does an umbrella that includes many.
 func (s bondSums) addIncludes(parts []*group) {
 	provider := map[string]int{}
 	for i, p := range parts {
@@ -201,19 +214,20 @@ func (s bondSums) addIncludes(parts []*group) {
 			provider[path.Base(f.Path)] = i
 		}
 	}
-	users := make([][]int, len(parts))
+	users, uses := make([][]int, len(parts)), make([]int, len(parts))
 	for i, p := range parts {
 		for _, f := range p.files() {
 			for _, include := range f.includes {
 				if j, ok := provider[path.Base(include)]; ok && j != i && (len(users[j]) == 0 || users[j][len(users[j])-1] != i) {
 					users[j] = append(users[j], i)
+					uses[i]++
 				}
 			}
 		}
 	}
 	for j, list := range users {
 		for _, i := range list {
-			s.add(i, j, 0.8/float64(len(list)))
+			s.add(i, j, 0.9/float64(len(list))/max(1, float64(uses[i])/4))
 		}
 	}
 }

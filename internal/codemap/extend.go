@@ -110,6 +110,20 @@ func (m *mapper) mapNewFiles(target string, patterns []record.Pattern) error {
 	if err != nil {
 		return err
 	}
+	// Thousands of lines of constants would make a module look big, and leave nothing to read.
+	if slices.ContainsFunc(code, func(f *codeFile) bool { return !f.table }) {
+		for _, f := range code {
+			if f.table {
+				rest[assets] = append(rest[assets], f.File)
+			}
+		}
+		code = slices.DeleteFunc(code, func(f *codeFile) bool { return f.table })
+	}
+	m.proposeAll(target, code, rest, patterns)
+	return nil
+}
+
+func (m *mapper) proposeAll(target string, code []*codeFile, rest map[role][]source.File, patterns []record.Pattern) {
 	names := &namer{target: target, taken: map[string]bool{}, next: map[string]int{}}
 	for _, module := range m.modules {
 		names.taken[module.Name] = true
@@ -121,18 +135,18 @@ func (m *mapper) mapNewFiles(target string, patterns []record.Pattern) error {
 			sideNames[r] = names.claim(string(r))
 		}
 	}
-	for _, g := range divide("", makeUnits(code)) {
-		scanned := g.files()
+	groups := divide("", makeUnits(code))
+	for i, name := range names.name(groups) {
+		scanned := groups[i].files()
 		files := make([]source.File, len(scanned))
 		for i, f := range scanned {
 			files[i] = f.File
 		}
-		m.propose(record.Module{Name: names.name(g), Patterns: tags(scanned, patterns)}, files)
+		m.propose(record.Module{Name: name, Patterns: tags(scanned, patterns)}, files)
 	}
 	for _, r := range slices.Sorted(maps.Keys(sideNames)) {
 		m.propose(record.Module{Name: sideNames[r], OutOfScope: reasons[r], Vendored: r == vendored}, rest[r])
 	}
-	return nil
 }
 
 func (m *mapper) propose(module record.Module, files []source.File) {

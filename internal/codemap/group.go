@@ -10,6 +10,7 @@ import (
 
 // Sizes of a module, in lines.
 const (
+	scrapLines = 150 // too little to stand alone
 	minLines   = 300
 	wholeLines = 1500 // a subtree this small is not divided
 	maxLines   = 3000

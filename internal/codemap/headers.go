@@ -1,6 +1,7 @@
 package codemap
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,12 +15,19 @@ const smallFolder = 12
 
 var (
 	privateWords = set("private priv internal internals intern impl detail details")
+	hides        = regexp.MustCompile(`\b[A-Z0-9_]+_(INTERNAL|PRIVATE|HIDDEN)\b`)
 	exports      = regexp.MustCompile(`extern\s+"C"|\b[A-Z0-9_]*(_API|EXPORT|_PUBLIC|EXTERN)\b|visibility\s*\(\s*"default"|dllexport`)
 )
 
 // GuessHeaders lists the public headers of a C or C++ tree whose build installs none.
 func GuessHeaders(tree *source.Tree, target string, modules []record.Module) []string {
 	owners := record.NewOwners(modules)
+	hasSource := map[string]bool{}
+	for _, f := range tree.Files {
+		if languageOf(f) != "" && !isHeader(f.Path) {
+			hasSource[folderOf(f.Path)] = true
+		}
+	}
 	var candidates, included, named, exporting []string
 	for _, f := range tree.Files {
 		if !isHeader(f.Path) || languageOf(f) == "" || isPrivate(f.Path) {
@@ -29,7 +37,8 @@ func GuessHeaders(tree *source.Tree, target string, modules []record.Module) []s
 			continue
 		}
 		candidates = append(candidates, f.Path)
-		if inIncludeFolder(f.Path) {
+		// Users of src/foo/*.h write #include <foo/bar.h>.
+		if folder := folderOf(f.Path); inIncludeFolder(f.Path) || !hasSource[folder] && bare(path.Base(folder)) == bare(target) {
 			included = append(included, f.Path)
 		}
 		if bare(stemOf(f.Path)) == bare(target) {
@@ -49,7 +58,8 @@ func GuessHeaders(tree *source.Tree, target string, modules []record.Module) []s
 			exporting = append(exporting, header)
 		}
 	}
-	if len(named) == 0 && len(exporting) == 0 && len(candidates) <= smallFolder {
+	// In a small tree with no namesake, extern "C" on one header says little about the rest.
+	if len(named) == 0 && len(candidates) <= smallFolder {
 		return candidates
 	}
 	if len(named) == 0 && len(exporting) == 0 {
@@ -80,5 +90,5 @@ func exportsAPI(text []byte) bool {
 	for l := newLexer("c", text); l.next() != endToken; {
 		code = append(append(code, l.token()...), ' ')
 	}
-	return exports.Match(code)
+	return len(exports.FindAll(code, -1)) > 3*len(hides.FindAll(code, -1))
 }

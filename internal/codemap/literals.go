@@ -30,8 +30,8 @@ var (
 	talkingWords   = set("printf fprintf sprintf snprintf puts fputs perror print error err warn warning log debug trace msg message assert fail fatal die panic exception getenv fopen dump usage")
 )
 
-// dictionary holds the worth of each word.
-type dictionary map[string]int
+// dictionary holds the best worth of each word, and how often it was met.
+type dictionary map[string]struct{ worth, count int }
 
 // Literals makes a fuzzing dictionary from the C and C++ among files, most useful word first.
 func Literals(tree *source.Tree, files []source.File) ([][]byte, error) {
@@ -45,7 +45,9 @@ func Literals(tree *source.Tree, files []source.File) ([][]byte, error) {
 			d.collect(text)
 		}
 	}
-	ranked := slices.SortedFunc(maps.Keys(d), func(a, b string) int { return cmp.Or(d[b]-d[a], cmp.Compare(a, b)) })
+	ranked := slices.SortedFunc(maps.Keys(d), func(a, b string) int {
+		return cmp.Or(d[b].worth-d[a].worth, d[b].count-d[a].count, cmp.Compare(a, b))
+	})
 	literals := make([][]byte, min(len(ranked), maxLiterals))
 	for i := range literals {
 		literals[i] = []byte(ranked[i])
@@ -55,13 +57,16 @@ func Literals(tree *source.Tree, files []source.File) ([][]byte, error) {
 
 func (d dictionary) add(word []byte, worth int) {
 	if len(word) >= 2 && len(word) <= maxLiteralSize && worth > 0 && len(bytes.Trim(word, "\x00\xff")) > 0 {
-		d[string(word)] = max(d[string(word)], worth)
+		entry := d[string(word)]
+		entry.worth, entry.count = max(entry.worth, worth), entry.count+1
+		d[string(word)] = entry
 	}
 }
 
 // statement is what the tokens since the last ; or brace say about a literal among them.
 type statement struct {
 	compares, talks, defines bool
+	unequal                  bool   // the last comparison was !=
 	chars, bytes             []byte // runs of 'a', 'b' and of 0x89, 0x50
 	numbers                  [][]byte
 }
@@ -83,7 +88,13 @@ func (d dictionary) collect(text []byte) {
 			d.finish(&s)
 			directive = l.line
 		case word == "==" || word == "!=" || word == "case":
-			s.compares = true
+			s.compares, s.unequal = true, word == "!="
+		case word == ":" || word == "?" || word == "return":
+			talks := s.talks
+			d.finish(&s)
+			s.talks = talks
+		case word == "||" && !s.unequal, word == "&&" && s.unequal, word == "<=", word == ">=", word == "-":
+			s.chars = nil // alternatives, a range or arithmetic, not a sequence
 		case word == "define" || word == "const":
 			s.defines = true
 		case word == "pragma" || word == "extern" || word == "throw" || word == "asm" || word == "__asm__" || word == "<<" && l.at(l.end+1) == '"' || directive != 0 && (word == "error" || word == "warning"):
@@ -109,9 +120,9 @@ func (d dictionary) quoted(s *statement, token []byte) {
 	case token[0] == '\'':
 		d.add(value, compared)
 	case s.talks || isFormat(value):
-	case s.compares:
+	case s.compares && bytes.Count(value, []byte(" ")) < 3:
 		d.add(value, compared)
-	case bytes.Count(value, []byte(" ")) < 2 && len(bytes.TrimSpace(value)) > 0:
+	case !bytes.Contains(value, []byte(" ")):
 		d.add(value, mentioned)
 	}
 }

@@ -29,47 +29,87 @@ func (n *namer) claim(names ...string) string {
 	return name
 }
 
-func (n *namer) name(g *group) string {
-	var telling, all []string
-	for _, folder := range strings.Split(g.folder, "/") {
-		if s := slug(folder); s != "" {
+// name names groups together, since what tells one apart depends on its neighbours.
+func (n *namer) name(groups []*group) []string {
+	holders := map[[2]string]int{} // how many groups in a folder have a word in a file's name
+	for _, g := range groups {
+		seen := map[string]bool{}
+		for _, u := range g.units {
+			for word := range strings.SplitSeq(slug(u.stem), "-") {
+				if !seen[word] {
+					seen[word] = true
+					holders[[2]string{g.folder, word}]++
+				}
+			}
+		}
+	}
+	names, given := make([]string, len(groups)), map[[2]string]string{}
+	for i, g := range groups {
+		telling, all := n.folderWords(g.folder)
+		leaf := leafName(g, telling, func(word string) bool { return holders[[2]string{g.folder, word}] <= 1 })
+		if earlier, ok := given[[2]string{g.folder, leaf}]; ok {
+			names[i] = n.claim(earlier)
+			continue
+		}
+		inner := telling[max(len(telling)-2, 0):]
+		names[i] = n.claim(path.Join(path.Join(inner...), leaf), path.Join(path.Join(telling...), leaf), path.Join(path.Join(all...), leaf))
+		given[[2]string{g.folder, leaf}] = names[i]
+	}
+	return names
+}
+
+const maxNameWords = 4
+
+// leafName is what follows the folder in a group's name; "" when the folder says it all.
+func leafName(g *group, folders []string, exclusive func(word string) bool) string {
+	var name []string
+	switch {
+	case g.kind == leftovers:
+		return "misc"
+	case g.kind == related || len(folders) == 0 && len(g.units) == 1:
+		if name = g.theme(); !slices.ContainsFunc(name, exclusive) {
+			name = strings.Split(slug(g.largest().stem), "-")
+		}
+		if len(folders) > 0 {
+			name = slices.DeleteFunc(name, func(word string) bool { return word == folders[len(folders)-1] })
+		}
+	case len(folders) == 0 && inIncludeFolder(g.folder+"/"):
+		return "headers"
+	}
+	leaf := strings.Join(name[:min(len(name), maxNameWords)], "-")
+	if g.largest().stem == "__init__" {
+		leaf = ""
+	}
+	if len(folders) == 0 {
+		return cmp.Or(leaf, "core")
+	}
+	return leaf
+}
+
+// folderWords returns the parts of a folder's path that say something, and all of them.
+func (n *namer) folderWords(folder string) (telling, all []string) {
+	for name := range strings.SplitSeq(folder, "/") {
+		if s := slug(name); s != "" {
 			all = append(all, s)
 			if !sourceFolders[s] && bare(s) != bare(n.target) {
 				telling = append(telling, s)
 			}
 		}
 	}
-	leaf := ""
-	switch {
-	case g.kind == leftovers:
-		leaf = "misc"
-	case g.kind == related, len(telling) == 0 && len(g.units) == 1:
-		leaf = cmp.Or(subject(g), "misc")
-	case len(telling) == 0 && inIncludeFolder(g.folder+"/"):
-		leaf = "headers"
-	case len(telling) == 0:
-		leaf = "core"
-	}
-	keep := 2
-	if len(telling) > 0 && telling[len(telling)-1] == leaf {
-		leaf = ""
-	}
-	short := path.Join(path.Join(telling[max(len(telling)-keep, 0):]...), leaf)
-	return n.claim(short, path.Join(path.Join(telling...), leaf), path.Join(path.Join(all...), leaf))
+	return telling, all
 }
 
-func slug(name string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '_' || r < 0x80 && !nameBytes[r] }), "-")
+func slug(name string) string { return strings.Join(fields(strings.ToLower(name)), "-") }
+
+func (g *group) largest() *unit {
+	return slices.MaxFunc(g.units, func(a, b *unit) int { return a.lines - b.lines })
 }
 
-// subject names related files after what they all begin or end with, or else after the largest.
-func subject(g *group) string {
-	largest := slices.MaxFunc(g.units, func(a, b *unit) int { return a.lines - b.lines })
-	name := slug(largest.stem)
-	if largest.lines*2 > g.lines {
-		return name
-	}
-	prefix, shared := name, strings.Split(name, "-")
+// theme is the words, or the abbreviation, that the names of a group's files share.
+func (g *group) theme() []string {
+	largest := g.largest()
+	prefix := slug(largest.stem)
+	shared := strings.Split(prefix, "-")
 	for _, u := range g.units {
 		// A small hanger-on has no say.
 		if other := slug(u.stem); u.lines*10 >= largest.lines {
@@ -77,11 +117,8 @@ func subject(g *group) string {
 			shared = slices.DeleteFunc(shared, func(word string) bool { return !slices.Contains(strings.Split(other, "-"), word) })
 		}
 	}
-	switch {
-	case len(shared) > 0:
-		return strings.Join(shared, "-")
-	case len(prefix) == 2 && !hasVowel(prefix):
-		return strings.ToValidUTF8(prefix, "")
+	if len(shared) == 0 && len(prefix) == 2 && isLower(prefix[1]) && !hasVowel(prefix) {
+		return []string{prefix}
 	}
-	return name
+	return shared
 }

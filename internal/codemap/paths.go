@@ -29,10 +29,15 @@ func stemOf(file string) string {
 	return base[:len(base)-len(path.Ext(base))]
 }
 
+// fields splits a name at punctuation.
+func fields(name string) []string {
+	return strings.FieldsFunc(name, func(r rune) bool { return r == '_' || r < 0x80 && !nameBytes[r] })
+}
+
 // words splits a name at punctuation and camelCase, in lower case.
 func words(name string) []string {
 	var out []string
-	for _, part := range strings.FieldsFunc(name, func(r rune) bool { return r == '_' || r < 0x80 && !nameBytes[r] }) {
+	for _, part := range fields(name) {
 		for i := 0; i < len(part); {
 			end := wordEnd([]byte(part), i)
 			out = append(out, strings.ToLower(part[i:end]))

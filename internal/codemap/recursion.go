@@ -30,9 +30,15 @@ func (g *callGraph) call(l *lexer) {
 	name, before := l.token(), l.text[:l.start]
 	switch {
 	case l.indented && bytes.HasSuffix(before, []byte("def ")):
+		if bytes.HasPrefix(l.text[l.end:], []byte("(self")) {
+			name = asMethod(name)
+		}
 		g.open(name)
 	case g.current != outside:
-		if !onAnotherObject(before) {
+		if own, method := receiver(before); own {
+			if l.indented && method {
+				name = asMethod(name)
+			}
 			g.calls = append(g.calls, call{name, l.line})
 			g.functions[g.current].end = len(g.calls)
 		}
@@ -41,13 +47,16 @@ func (g *callGraph) call(l *lexer) {
 	}
 }
 
-// onAnotherObject spots x.f(), x->f() and X::f(), which are seldom the file's own f.
-func onAnotherObject(before []byte) bool {
+// asMethod keeps a method called open apart from the function of that name.
+func asMethod(name []byte) []byte { return append([]byte{'.'}, name...) }
+
+// receiver tells f() and self.f() from x.f(), x->f() and X::f(), which are seldom the file's own f.
+func receiver(before []byte) (own, method bool) {
 	if n := len(before); n == 0 || before[n-1] != '.' && before[n-1] != '>' && before[n-1] != ':' {
-		return false
+		return true, false
 	}
-	receiver := bytes.TrimRight(before, ".->:")
-	return !bytes.HasSuffix(receiver, []byte("this")) && !bytes.HasSuffix(receiver, []byte("self"))
+	object := bytes.TrimRight(before, ".->:")
+	return bytes.HasSuffix(object, []byte("this")) || bytes.HasSuffix(object, []byte("self")), true
 }
 
 func (g *callGraph) open(name []byte) {
@@ -58,8 +67,8 @@ func (g *callGraph) open(name []byte) {
 func (g *callGraph) punctuation(l *lexer) {
 	c := l.text[l.start]
 	if l.indented {
-		// A block that opens in the first column, other than a def, ends the function.
-		if c == ':' && l.at(l.end) <= '\r' {
+		// An if or a class in the first column ends the function.
+		if c == ':' && (l.at(l.end) == '\n' || l.at(l.end+1) == '\n') {
 			line := l.text[bytes.LastIndexByte(l.text[:l.start], '\n')+1:]
 			if bytes.HasPrefix(line, []byte("if ")) || bytes.HasPrefix(line, []byte("class ")) {
 				g.current = outside

@@ -2,6 +2,7 @@ package codemap
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"anvil/internal/source"
@@ -32,7 +33,7 @@ var reasons = map[role]string{
 	examples:   "examples that are not installed",
 	build:      "build files and maintainers' scripts",
 	docs:       "documentation",
-	assets:     "data, not code",
+	assets:     "data and tables of constants",
 	vendored:   "third-party code, to be studied as its own target",
 	benchmarks: "benchmarks",
 	fuzzers:    "fuzzing harnesses and their inputs",
@@ -55,9 +56,9 @@ var outerFolders = index(map[role]string{
 	benchmarks: "bench perf",
 	examples:   "example sample samples demo demos tutorial tutorials",
 	docs:       "doc docs documentation man manual website doxygen",
-	build:      "build builds cmake m4 autotools build-aux scripts script packaging debian docker dist msvc xcode devtools",
+	build:      "build builds cmake m4 autotools build-aux scripts script packaging debian docker dist msvc xcode devtools migrations",
 	ci:         "ci",
-	contrib:    "contrib bindings binding wrappers wrapping",
+	contrib:    "contrib bindings binding wrappers wrapping swig",
 	vendored:   "deps external externals extern subprojects venv",
 })
 
@@ -77,7 +78,11 @@ func folderRole(name string, inSource bool) role {
 		return ci
 	}
 	if strings.ContainsAny(name, "-_") {
-		return wordRole(words(name))
+		parts := words(name)
+		if slices.Contains(parts, "ci") {
+			return ci
+		}
+		return wordRole(parts)
 	}
 	return product
 }
@@ -109,17 +114,20 @@ var (
 	ciNames         = set("appveyor azure-pipelines codecov jenkinsfile")
 )
 
-// fileRole judges a file by its name alone.
+// minifiedLine is a mean length of line, in bytes, that only a bundler writes.
+const minifiedLine = 250
+
+// fileRole judges a file without reading it.
 func fileRole(f source.File) role {
 	base := strings.ToLower(path.Base(f.Path))
 	first, rest, _ := strings.Cut(base, ".")
 	if languageOf(f) != "" {
 		switch {
-		case strings.HasPrefix(rest, "min.") || strings.Contains(rest, ".min."):
+		case Language(base) == "javascript" && (strings.Contains(base, ".min.") || strings.Contains(base, ".bundle.") || f.Size > minifiedLine*int64(f.Lines+4)):
 			return vendored
 		case strings.HasPrefix(rest, "spec.") || strings.Contains(rest, ".spec."):
 			return tests
-		case first == "" || buildScripts[base] || rest == "config.js" || rest == "config.mjs":
+		case first == "" || buildScripts[base] && strings.Count(f.Path, "/") <= 1 || rest == "config.js" || rest == "config.mjs":
 			return build
 		}
 		return wordRole(words(stemOf(f.Path)))
@@ -129,7 +137,7 @@ func fileRole(f source.File) role {
 		return ci
 	case buildNames[first] && ext != ".md" || buildExtensions[ext]:
 		return build
-	case docExtensions[ext] || docNames[first] && rest == "":
+	case docExtensions[ext] || docNames[first] && rest == "" || strings.HasPrefix(base, "readme"):
 		return docs
 	}
 	return assets

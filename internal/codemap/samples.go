@@ -16,7 +16,7 @@ var (
 		2: "testdata input inputs sample samples fixtures testcases cases data images files",
 		1: "test tests testsuite testing regress fuzz fuzzer fuzzers fuzzing example examples demo demos bench benchmark benchmarks",
 	})
-	notSamples = set(".dict .options .o .a .so .dll .lib .exe .class .pyc .jar .md .rst .adoc .1 .3")
+	notSamples = set(".dict .options .o .a .so .dll .lib .exe .class .pyc .jar .md .rst .adoc .1 .3 .expected")
 )
 
 // Samples lists the tree's own sample inputs of at most maxSize bytes, best first. It takes one
@@ -78,6 +78,9 @@ func sampleMerit(f source.File) int {
 	ext := extension(f.Path)
 	plain := (ext == ".txt" || ext == ".pdf" || ext == ".toml" || ext == ".cfg" || ext == ".in" && !strings.Contains(stemOf(f.Path), ".")) && first != "" && !buildNames[first] && !docNames[first]
 	if fileRole(f) != assets && !plain {
+		return 0
+	}
+	if first == "dictionary" {
 		return 0
 	}
 	return merit

@@ -7,8 +7,9 @@ type hit struct{ pattern, line int }
 
 // reading is what one pass over a file learns.
 type reading struct {
-	hits     []hit
-	includes []string
+	hits      []hit
+	includes  []string
+	constants bool // nearly all numbers, and no function
 }
 
 type cueState struct {
@@ -28,17 +29,19 @@ type scanner struct {
 func scan(table *cueTable, language string, text []byte) reading {
 	s := scanner{lexer: newLexer(language, text), table: table, states: make([]cueState, len(table.cues)), lastHit: map[int]int{}}
 	calls := callGraph{current: outside}
-	afterValue := false
+	afterValue, names, numbers := false, 0, 0
 	for kind := s.next(); kind != endToken; kind = s.next() {
 		token := s.token()
 		switch kind {
 		case nameToken:
+			names++
 			s.name(token)
 			if s.at(s.end) == '(' || s.at(s.end) == ' ' && s.at(s.end+1) == '(' {
 				s.see(callSeed.hash(token))
 				calls.call(s.lexer)
 			}
 		case numberToken:
+			numbers++
 			s.see(wordSeed.hash(token))
 		case stringToken:
 			s.quoted(token)
@@ -57,6 +60,7 @@ func scan(table *cueTable, language string, text []byte) reading {
 			s.hits = append(s.hits, hit{p, line})
 		}
 	}
+	s.constants = len(calls.functions) == 0 && numbers > 10*names
 	return s.reading
 }
 

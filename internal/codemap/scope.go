@@ -45,6 +45,7 @@ func classify(tree *source.Tree, target string) ([]role, error) {
 		s.assign()
 	}
 	s.setAsideScripts()
+	s.setAsideFragments()
 	s.keepSomething()
 	s.uniteCodelessFolders()
 	return s.roles, nil
@@ -98,12 +99,18 @@ func (s *scope) assign() {
 		if r == product {
 			r = fileRole(f)
 			// In a project called benchmark or test-kit, the word marks nothing.
-			if r != product && languageOf(f) != "" && (r == ownRole || bare(stemOf(f.Path)) == s.name) {
+			if r != product && languageOf(f) != "" && (r == ownRole || bare(stemOf(f.Path)) == s.name || s.isComponent(f.Path, r)) {
 				r = product
 			}
 		}
 		s.roles[i] = r
 	}
+}
+
+// isComponent takes demo.c or bench.c as a part of the product when it has a header.
+func (s *scope) isComponent(file string, r role) bool {
+	_, declared := s.tree.File(strings.TrimSuffix(file, path.Ext(file)) + ".h")
+	return declared && (r == examples || r == benchmarks)
 }
 
 var installsProgram = regexp.MustCompile(`(?im)^\s*(install\s*\(\s*TARGETS|bin_PROGRAMS\s*\+?=)|\binstall\s*:\s*true`)
@@ -161,6 +168,23 @@ func (s *scope) headersWithoutSource() map[string]bool {
 		}
 	}
 	return lonely
+}
+
+// setAsideFragments knows that many languages use .inc, so one whose top folder has no other
+// code is not C.
+func (s *scope) setAsideFragments() {
+	top := func(file string) string { return file[:strings.IndexByte(file, '/')+1] }
+	hasCode := map[string]bool{}
+	for i, f := range s.tree.Files {
+		if s.roles[i] == product && extension(f.Path) != ".inc" {
+			hasCode[top(f.Path)] = true
+		}
+	}
+	for i, f := range s.tree.Files {
+		if s.roles[i] == product && !hasCode[top(f.Path)] {
+			s.roles[i] = build
+		}
+	}
 }
 
 var (

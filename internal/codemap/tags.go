@@ -12,13 +12,18 @@ import (
 	"anvil/internal/source"
 )
 
-const maxTags = 4
+const (
+	maxTags = 4
+	// dilution caps a module's lines: a parser is no less a parser for sharing a huge file.
+	dilution = 2 * maxLines
+)
 
 // codeFile is a file in scope, with what a scan found in it.
 type codeFile struct {
 	source.File
 	cueLines []int32 // by pattern
 	includes []string
+	table    bool // a long list of constants, with no function
 }
 
 // readCode scans files on every core.
@@ -43,7 +48,7 @@ func readCode(tree *source.Tree, files []source.File, patterns []record.Pattern)
 				}
 				language := Language(files[i].Path)
 				found := scan(tables[language], language, text)
-				code[i] = &codeFile{files[i], make([]int32, len(patterns)), found.includes}
+				code[i] = &codeFile{files[i], make([]int32, len(patterns)), found.includes, found.constants && files[i].Lines >= minLines}
 				for _, h := range found.hits {
 					code[i].cueLines[h.pattern]++
 				}
@@ -66,7 +71,7 @@ func tags(files []*codeFile, patterns []record.Pattern) []string {
 	var ids []string
 	margin := map[string]float64{}
 	for p, pattern := range patterns {
-		needed := max(1, float64(pattern.MinLines), pattern.PerKLOC*float64(lines)/1000)
+		needed := max(1, float64(pattern.MinLines), pattern.PerKLOC*float64(min(lines, dilution))/1000)
 		if cueLines[p] >= needed {
 			ids = append(ids, pattern.ID)
 			margin[pattern.ID] = cueLines[p] / needed
