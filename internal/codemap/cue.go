@@ -12,6 +12,11 @@ import (
 // recursionCue matches a call that closes a cycle among the functions of one file.
 const recursionCue = "@recursion"
 
+// charTerm matches any literal in single quotes.
+const charTerm = "@char"
+
+var charKey = wordSeed.hash([]byte(charTerm))
+
 const maxTerms = 8
 
 // A key is the hash of a term. The seeds keep a word, a call and a quoted word apart.
@@ -60,7 +65,7 @@ func parseCue(cue string) ([][]key, error) {
 			if alternative == "" {
 				return nil, fmt.Errorf("%q has an empty alternative; write a|b, without spaces", field)
 			} else if !ok {
-				return nil, fmt.Errorf(`%q is not a word, a call such as free(, a quoted "word" or one operator`, alternative)
+				return nil, fmt.Errorf(`%q is not a word, a call such as free(, a quoted "word", @char or one operator`, alternative)
 			}
 			terms[i] = append(terms[i], k)
 		}
@@ -71,6 +76,8 @@ func parseCue(cue string) ([][]key, error) {
 func parseAlternative(text string) (key, bool) {
 	seed := wordSeed
 	switch n := len(text); {
+	case text == charTerm:
+		return charKey, true
 	case n > 1 && text[n-1] == '(':
 		seed, text = callSeed, text[:n-1]
 	case n > 2 && text[0] == '"' && text[n-1] == '"':

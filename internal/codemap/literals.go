@@ -156,7 +156,7 @@ func (d dictionary) finish(s *statement) {
 	for _, word := range s.numbers {
 		worth := 0
 		switch {
-		case len(word) == 4 && !slices.ContainsFunc(word, func(c byte) bool { return c < ' ' || c > '~' }) && len(s.numbers) <= longestRun:
+		case len(word) == 4 && (s.compares || s.defines) && !slices.ContainsFunc(word, func(c byte) bool { return c < ' ' || c > '~' }) && len(s.numbers) <= longestRun:
 			worth = compared
 		case s.compares || s.defines && len(s.numbers) == 1:
 			worth = magic

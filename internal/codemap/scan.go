@@ -44,6 +44,9 @@ func scan(table *cueTable, language string, text []byte) reading {
 			numbers++
 			s.see(wordSeed.hash(token))
 		case stringToken:
+			if token[0] == '\'' {
+				s.see(charKey)
+			}
 			s.quoted(token)
 		case includeToken:
 			s.includes = append(s.includes, string(token[1:len(token)-1]))

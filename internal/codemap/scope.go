@@ -1,6 +1,7 @@
 package codemap
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"regexp"
@@ -196,6 +197,7 @@ var (
 // setAsideScripts takes shell scripts out of scope unless they are the product, and with them
 // the stray languages of a C or C++ project, which are generators or bindings.
 func (s *scope) setAsideScripts() {
+	everything := Lines(s.tree.Files)
 	total, native, byLanguage := 0, 0, map[string]int{}
 	for i, f := range s.tree.Files {
 		if s.roles[i] == product {
@@ -214,7 +216,7 @@ func (s *scope) setAsideScripts() {
 		}
 		stray := native*5 > total*4 && byLanguage[language]*10 < total
 		switch {
-		case language == "shell" && byLanguage[language]*2 > total:
+		case language == "shell" && byLanguage[language]*2 > everything:
 		case slices.ContainsFunc(strings.Split(folderOf(f.Path), "/"), func(name string) bool { return programFolders[name] }):
 		case language == "shell" || stray && scriptLanguages[language]:
 			s.roles[i] = build
@@ -244,8 +246,8 @@ func (s *scope) keepSomething() {
 	}
 }
 
-// uniteCodelessFolders gives a subtree with nothing in scope the commonest role among the files
-// that were judged by name, so that the record can say dir/ instead of listing them.
+// uniteCodelessFolders gives a subtree with nothing in scope one role, from its name or its
+// commonest files, so that the record can say dir/ instead of listing them.
 func (s *scope) uniteCodelessFolders() {
 	mixed := map[string]bool{}
 	for i, f := range s.tree.Files {
@@ -264,12 +266,12 @@ func (s *scope) uniteCodelessFolders() {
 			}
 		}
 	}
-	for _, files := range members {
+	for folder, files := range members {
 		votes := map[role]int{}
 		for _, i := range files {
 			votes[s.roles[i]]++
 		}
-		winner := commonest(votes)
+		winner := cmp.Or(folderRole(path.Base(folder), false), commonest(votes))
 		for _, i := range files {
 			s.roles[i] = winner
 		}
