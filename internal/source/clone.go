@@ -15,41 +15,36 @@ const remoteHead = "refs/remotes/origin/HEAD"
 // Outside branches and tags, a server hands out only what is named exactly.
 var fetchable = regexp.MustCompile(`^([0-9a-f]{64}|[0-9a-f]{40}|refs/[\w./-]+)`)
 
-// withClone runs use on the cache's clone of url, fetched first unless rev is
+// withClone runs use on the cache's clone of r.url, fetched first unless rev is
 // a full hash that it already has. A damaged clone is made again.
-func (s Store) withClone(ctx context.Context, url, rev string, use func(repo) error) error {
-	if err := checkURL(url); err != nil {
+func (s Store) withClone(ctx context.Context, r repo, rev string, use func(repo) error) (err error) {
+	if err := checkURL(r.url); err != nil {
 		return err
 	}
-	dir, err := s.path("clones", hashOf([]byte(url))[:32]+".git")
-	if err != nil {
+	if r.gitDir, err = s.path("clones", hashOf([]byte(r.url))[:32]+".git"); err != nil {
 		return err
 	}
-	r := repo{gitDir: dir, url: url}
+	existed := isGitDir(r.gitDir)
 	if s.Offline {
-		if !isGitDir(dir) {
-			return failure.Blocked("%s has not been cloned, and this command does not use the network", url)
+		if !existed {
+			return failure.Blocked("%s has not been cloned, and this command does not use the network", r.url)
 		}
 		return use(r)
 	}
-	attempt := func(fresh bool) error {
-		if err := s.locked(ctx, dir, func() error { return s.refresh(ctx, r, rev, fresh) }); err != nil {
-			return err
-		}
-		return use(r)
+	if err = s.locked(ctx, r.gitDir, func() error { return s.refresh(ctx, r, rev) }); err == nil {
+		err = use(r)
 	}
-	existed := isGitDir(dir)
-	err = attempt(false)
-	if err != nil && existed && ctx.Err() == nil && failure.KindOf(err) != failure.BadInput {
-		return attempt(true)
+	if err != nil && existed && !r.remade && ctx.Err() == nil && failure.KindOf(err) != failure.BadInput {
+		r.remade = true
+		return s.withClone(ctx, r, rev, use)
 	}
 	return err
 }
 
-func (s Store) refresh(ctx context.Context, r repo, rev string, fresh bool) error {
+func (s Store) refresh(ctx context.Context, r repo, rev string) error {
 	var err error
 	switch {
-	case fresh || !isGitDir(r.gitDir):
+	case r.remade || !isGitDir(r.gitDir):
 		err = s.clone(ctx, r)
 	case hashForm.MatchString(rev) && r.has(ctx, rev):
 		return nil
@@ -78,7 +73,7 @@ func (s Store) clone(ctx context.Context, r repo) error {
 	}
 	defer os.RemoveAll(scratch)
 	made := filepath.Join(scratch, "clone")
-	_, err = call{repo: repo{gitDir: made}, network: true, args: []string{
+	_, err = call{repo: repo{gitDir: made, url: r.url}, network: true, args: []string{
 		"clone", "--bare", "--quiet", "--template=", "--", r.url, made,
 	}}.output(ctx)
 	if err != nil {

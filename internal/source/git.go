@@ -63,6 +63,9 @@ func (c call) command(ctx context.Context) *exec.Cmd {
 	args := []string{"--no-pager", "--git-dir=" + c.repo.gitDir}
 	if c.repo.workTree != "" {
 		args = append(args, "--work-tree="+c.repo.workTree, "-C", c.repo.workTree)
+	} else if c.repo.url == "" {
+		// A removed submodule's configuration names a work tree that is gone, which git dies on.
+		args = append(args, "--work-tree="+c.repo.gitDir)
 	}
 	cmd := exec.CommandContext(ctx, "git", append(args, c.args...)...)
 	cmd.Stdin = c.stdin

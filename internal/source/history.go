@@ -52,11 +52,11 @@ func (s Store) History(ctx context.Context, location string, pin Pin) (*History,
 	}
 	for _, url := range remotes(location, pin) {
 		if err != nil {
-			err = s.withClone(ctx, url, "", func(r repo) error {
+			err = s.withClone(ctx, repo{url: url}, "", func(r repo) error {
 				if r.has(ctx, pin.Rev) {
 					return open(r)
 				}
-				return s.withClone(ctx, url, pin.Rev, open)
+				return s.withClone(ctx, repo{url: url}, pin.Rev, open)
 			})
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"anvil/internal/failure"
 )
 
+const patchHint = "make it with `git diff` or `diff -u` at the top of the pinned revision"
+
 var (
 	fileHeader = regexp.MustCompile(`(?m)^--- ([^\t\r\n]+).*\n\+\+\+ ([^\t\r\n]+).*\n@@ `)
 	gitHeader  = regexp.MustCompile(`(?m)^diff --git "?a/.* "?b/`)
@@ -114,8 +116,7 @@ func (r repo) apply(ctx context.Context, patch []byte, strip string) error {
 		return nil
 	}
 	if _, ok := errors.AsType[*gitError](err); ok {
-		return failure.Input("the patch does not apply: %w", err).
-			Hint("make it with `git diff` or `diff -u` at the top of the pinned revision")
+		return failure.Input("the patch does not apply: %w", err).Hint(patchHint)
 	}
 	return err
 }
@@ -135,17 +136,22 @@ func stripLevel(t *Tree, patch []byte) (string, error) {
 	}
 	lead := 0
 	for _, header := range fileHeader.FindAllSubmatch(patch, -1) {
-		name := string(header[2])
+		from, name := string(header[1]), string(header[2])
 		if name == os.DevNull {
-			name = string(header[1])
+			from, name = name, from
 		}
 		if !filepath.IsLocal(name) {
-			return "", failure.Input("the patch names %q, which is outside the tree", name).
-				Hint("make it with `git diff` or `diff -u` at the top of the pinned revision")
+			return "", failure.Input("the patch names %q, which is outside the tree", name).Hint(patchHint)
 		}
-		if _, stripped, nested := strings.Cut(name, "/"); nested {
-			lead += fit(name) - fit(stripped)
-		} else {
+		top, stripped, nested := strings.Cut(name, "/")
+		if top == "." {
+			return "-p1", nil // git refuses a path that keeps its "./"
+		}
+		if nested {
+			lead += 2 * (fit(name) - fit(stripped))
+		}
+		// On a tie, a first component is real unless it tells the old side from the new.
+		if !nested || strings.HasPrefix(from, top+"/") || (from == os.DevNull && top != "a" && top != "b") {
 			lead++
 		}
 	}

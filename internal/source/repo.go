@@ -15,6 +15,7 @@ type repo struct {
 	gitDir   string
 	workTree string // "" if bare
 	url      string // set if this is the cache's clone of a URL
+	remade   bool   // cloned again after a failure, which a submodule's clone may have caused
 }
 
 // localRepo recognises the top of a repository. A folder further down is not one.
@@ -33,6 +34,15 @@ func localRepo(dir string) (repo, bool) {
 func isGitDir(dir string) bool {
 	_, err := os.Lstat(filepath.Join(dir, "HEAD"))
 	return err == nil && isDir(filepath.Join(dir, "objects"))
+}
+
+// orphaned recognises a copy of a submodule or linked worktree, away from its repository.
+func (r repo) orphaned(ctx context.Context) bool {
+	if isDir(r.gitDir) {
+		return false
+	}
+	_, err := r.git(ctx, "rev-parse", "--resolve-git-dir", r.gitDir)
+	return exitedWith(err, 128)
 }
 
 func (r repo) String() string { return cmp.Or(r.url, r.workTree, r.gitDir) }
@@ -55,6 +65,8 @@ func (r repo) resolve(ctx context.Context, rev string) (string, error) {
 	hash, err := verify(cmp.Or(rev, "HEAD"))
 	if err == nil {
 		hash, err = verify(hash + "^{commit}")
+	} else if _, headErr := verify("HEAD"); headErr == nil {
+		err = nil // the repository is readable, so the revision is at fault
 	}
 	switch {
 	case err == nil && hashForm.MatchString(hash):

@@ -68,20 +68,21 @@ func (p Pin) check() error {
 
 // Pin materialises location at rev ("" for HEAD). The notes are for the user.
 func (s Store) Pin(ctx context.Context, location, rev string) (tree *Tree, notes []string, err error) {
-	switch {
+	switch local, isRepo := localRepo(location); {
 	case isURL(location):
-		err = s.withClone(ctx, location, rev, func(r repo) error {
+		err = s.withClone(ctx, repo{url: location}, rev, func(r repo) error {
 			tree, notes, err = s.pinCommit(ctx, r, rev)
 			return err
 		})
 	case !isDir(location):
 		err = missing("source %s is not a directory on this machine", location)
+	case !isRepo:
+		tree, err = s.pinFolder(ctx, location, rev)
+	case rev == "" && local.orphaned(ctx):
+		notes = []string{"its .git file points to no repository, so the source is pinned as a plain folder"}
+		tree, err = s.pinFolder(ctx, location, rev)
 	default:
-		if r, ok := localRepo(location); ok {
-			tree, notes, err = s.pinCommit(ctx, r, rev)
-		} else {
-			tree, err = s.pinFolder(ctx, location, rev)
-		}
+		tree, notes, err = s.pinCommit(ctx, local, rev)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -186,7 +187,7 @@ func (s Store) recover(ctx context.Context, location string, pin Pin) (*Tree, er
 		}
 	}
 	for _, url := range remotes(location, pin) {
-		if found(redact(url), s.withClone(ctx, url, pin.Rev, func(r repo) error { return fromCommit(r, pin.Rev) })) {
+		if found(redact(url), s.withClone(ctx, repo{url: url}, pin.Rev, func(r repo) error { return fromCommit(r, pin.Rev) })) {
 			return tree, nil
 		}
 	}

@@ -69,7 +69,7 @@ func (s Store) findSubmodule(ctx context.Context, parent repo, rel string, sub s
 		if err != nil {
 			return repo{}, err
 		}
-		err = s.withClone(ctx, url, commit, func(r repo) error {
+		err = s.withClone(ctx, repo{url: url, remade: parent.remade}, commit, func(r repo) error {
 			found = r
 			_, err := r.resolve(ctx, commit)
 			return err
