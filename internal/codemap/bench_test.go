@@ -3,8 +3,8 @@ package codemap
 import (
 	"flag"
 	"fmt"
-	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -55,7 +55,7 @@ func BenchmarkExtend(b *testing.B) {
 	}
 	patterns := shippedPatterns(b)
 	start := time.Now()
-	if out, err := exec.Command("ctags", "-R", "--sort=no", "-f", os.DevNull, tree.Dir).CombinedOutput(); err != nil {
+	if out, err := exec.Command("ctags", "-R", "--sort=no", "-f", filepath.Join(b.TempDir(), "tags"), tree.Dir).CombinedOutput(); err != nil {
 		b.Fatalf("ctags: %v\n%s", err, out)
 	}
 	ctags := time.Since(start)

@@ -94,34 +94,42 @@ func parseAlternative(text string) (key, bool) {
 	}
 }
 
-// slot is one term of one cue.
+// slot is one alternative of one term of a cue.
 type slot struct {
-	cue int32
-	bit uint8
+	key          key
+	cue, pattern int32
+	bit, all     uint8 // this term, and every term of the cue
 }
 
-type compiledCue struct {
-	pattern int
-	all     uint8 // a bit for each term
-}
+const bucketCount = 1 << 15
 
-// cueTable holds the cues of every pattern that applies to one language.
+func (k key) bucket() int { return int(k >> 24 % bucketCount) }
+
+// cueTable holds the cues of every pattern that applies to one language. Most tokens are no
+// term, and cost one look at index, which is much less than a map's hashing.
 type cueTable struct {
-	filter    [1 << 16]bool // spares most tokens the map
-	slots     map[key][]slot
-	cues      []compiledCue
-	recursive []int // patterns with the recursion cue
-	quoted    bool  // some cue looks inside strings
+	index          [bucketCount]uint16 // into buckets, from 1
+	buckets        [][]slot
+	cues, patterns int
+	recursive      []int // patterns with the recursion cue
+	quoted         bool  // some cue looks inside strings
 }
 
-func (k key) filterIndex() uint16 { return uint16(k >> 24) }
+func (t *cueTable) add(s slot) {
+	at := &t.index[s.key.bucket()]
+	if *at == 0 {
+		t.buckets = append(t.buckets, nil)
+		*at = uint16(len(t.buckets))
+	}
+	t.buckets[*at-1] = append(t.buckets[*at-1], s)
+}
 
 func appliesTo(p record.Pattern, language string) bool {
 	return len(p.Languages) == 0 || slices.Contains(p.Languages, language)
 }
 
 func compileCues(patterns []record.Pattern, language string) (*cueTable, error) {
-	t := &cueTable{slots: map[key][]slot{}}
+	t := &cueTable{patterns: len(patterns)}
 	for p, pattern := range patterns {
 		if !appliesTo(pattern, language) {
 			continue
@@ -137,11 +145,10 @@ func compileCues(patterns []record.Pattern, language string) (*cueTable, error) 
 			}
 			for i, alternatives := range terms {
 				for _, k := range alternatives {
-					t.filter[k.filterIndex()] = true
-					t.slots[k] = append(t.slots[k], slot{int32(len(t.cues)), 1 << i})
+					t.add(slot{k, int32(t.cues), int32(p), 1 << i, uint8(1<<len(terms) - 1)})
 				}
 			}
-			t.cues = append(t.cues, compiledCue{p, uint8(1<<len(terms) - 1)})
+			t.cues++
 			t.quoted = t.quoted || strings.Contains(cue, `"`)
 		}
 	}

@@ -22,13 +22,13 @@ type scanner struct {
 	*lexer
 	table   *cueTable
 	states  []cueState
-	lastHit map[int]int // by pattern
+	lastHit []int // by pattern
 	reading
 }
 
 func scan(table *cueTable, language string, text []byte) reading {
-	s := scanner{lexer: newLexer(language, text), table: table, states: make([]cueState, len(table.cues)), lastHit: map[int]int{}}
-	calls := callGraph{current: outside}
+	s := scanner{lexer: newLexer(language, text), table: table, states: make([]cueState, table.cues), lastHit: make([]int, table.patterns)}
+	calls := callGraph{current: outside, calls: make([]call, 0, len(text)/128)}
 	afterValue, names, numbers := false, 0, 0
 	for kind := s.next(); kind != endToken; kind = s.next() {
 		token := s.token()
@@ -36,7 +36,7 @@ func scan(table *cueTable, language string, text []byte) reading {
 		case nameToken:
 			names++
 			s.name(token)
-			if s.at(s.end) == '(' || s.at(s.end) == ' ' && s.at(s.end+1) == '(' {
+			if c := s.at(s.end); c == '(' || c == ' ' && s.at(s.end+1) == '(' {
 				s.see(callSeed.hash(token))
 				calls.call(s.lexer)
 			}
@@ -116,20 +116,24 @@ func (s *scanner) quoted(text []byte) {
 }
 
 func (s *scanner) see(k key) {
-	if s.table.filter[k.filterIndex()] {
-		s.fill(s.table.slots[k])
+	if at := s.table.index[k.bucket()]; at != 0 {
+		s.fill(k, at)
 	}
 }
 
-func (s *scanner) fill(slots []slot) {
-	for _, slot := range slots {
-		state, cue := &s.states[slot.cue], s.table.cues[slot.cue]
-		if state.line != s.line {
-			*state = cueState{line: s.line}
+func (s *scanner) fill(k key, at uint16) {
+	line := s.line
+	for _, slot := range s.table.buckets[at-1] {
+		if slot.key != k {
+			continue
 		}
-		if state.seen |= slot.bit; state.seen == cue.all && s.lastHit[cue.pattern] != s.line {
-			s.lastHit[cue.pattern] = s.line
-			s.hits = append(s.hits, hit{cue.pattern, s.line})
+		state := &s.states[slot.cue]
+		if state.line != line {
+			*state = cueState{line: line}
+		}
+		if state.seen |= slot.bit; state.seen == slot.all && s.lastHit[slot.pattern] != line {
+			s.lastHit[slot.pattern] = line
+			s.hits = append(s.hits, hit{int(slot.pattern), line})
 		}
 	}
 }
