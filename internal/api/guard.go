@@ -19,6 +19,7 @@ void anvil_span(const char *param, const void *p, long long count, unsigned long
 void anvil_string(const char *param, const char *p, int writable);
 void anvil_object(const char *param, const void *p, unsigned long size);
 void anvil_number(const char *param, long long value);
+void anvil_returned(long long value);
 void anvil_leave(void);
 `
 
@@ -107,13 +108,22 @@ func (g *guard) wrapper(id int) string {
 	result, signature := g.passed(f.Returns), cmp.Or(strings.Join(params, ", "), "void")
 	call := fmt.Sprintf("anvil_real_%d(%s)", id, strings.Join(args, ", "))
 	body := slices.Concat([]string{fmt.Sprintf("anvil_enter(%q)", f.Name)}, checks, spans)
+	// A pointer's value differs from run to run, so only whether it is set is reported.
+	var returned []string
+	if f.Returns.Kind == Pointer {
+		returned = []string{"anvil_returned(anvil_result != 0)"}
+	} else if f.Returns.IsNumber() && f.Returns.Kind != Float {
+		returned = []string{"anvil_returned((long long)anvil_result)"}
+	}
 	switch {
-	case f.CXX:
+	case f.CXX && returned == nil:
 		body = append(body, "anvil_call anvil_scope", "return "+call)
+	case f.CXX:
+		body = append(body, "anvil_call anvil_scope", result+" anvil_result = "+call, returned[0], "return anvil_result")
 	case f.Returns.Kind == Void:
 		body = append(body, call, "anvil_leave()")
 	default:
-		body = append(body, result+" anvil_result = "+call, "anvil_leave()", "return anvil_result")
+		body = slices.Concat(body, []string{result + " anvil_result = " + call}, returned, []string{"anvil_leave()", "return anvil_result"})
 	}
 	text := fmt.Sprintf(`%[1]s anvil_real_%[2]d(%[3]s) __asm__("__real_%[4]s");
 %[1]s anvil_wrap_%[2]d(%[3]s) __asm__("__wrap_%[4]s");

@@ -1,7 +1,9 @@
 package record
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -28,8 +30,9 @@ type Finding struct {
 	Cause         string    `json:"cause,omitempty"`
 	Reachability  string    `json:"reachability,omitempty"`
 	Entry         Entry     `json:"entry,omitzero"`
-	Path          []string  `json:"path,omitempty"`
+	CallPath      []string  `json:"call_path,omitempty"`
 	Signature     Signature `json:"signature,omitzero"`
+	Assert        Signature `json:"assert,omitzero"`
 	Config        string    `json:"config,omitempty"`
 	Driver        string    `json:"driver,omitempty"`
 	Input         string    `json:"input,omitempty"`
@@ -68,11 +71,13 @@ const (
 	SetAside  Status = "set-aside"
 )
 
-// PersonStatuses are those that only a person sets.
-var PersonStatuses = []Status{Confirmed, Reported, Fixed, Published}
+// Statuses lists every status.
+var Statuses = []Status{Candidate, Accepted, Confirmed, Reported, Fixed, Published, Dropped, Duplicate, SetAside}
 
 // ByPerson reports whether only a person sets s.
-func (s Status) ByPerson() bool { return slices.Contains(PersonStatuses, s) }
+func (s Status) ByPerson() bool {
+	return s == Confirmed || s == Reported || s == Fixed || s == Published
+}
 
 // Withdrawn reports whether the finding has left the lifecycle.
 func (s Status) Withdrawn() bool { return s == Dropped || s == Duplicate || s == SetAside }
@@ -111,3 +116,17 @@ var Severities = []Severity{"info", "low", "medium", "high", "critical"}
 
 // Height orders severities; an unset one is below all.
 func (s Severity) Height() int { return slices.Index(Severities, s) }
+
+// ByImportance orders findings for a reader: open ones first, then the best evidenced and the gravest.
+func ByImportance(a, b Finding) int {
+	closed := func(f Finding) int { return map[bool]int{false: 1}[f.Status.Open()] }
+	return cmp.Or(closed(a)-closed(b), b.Evidence.Height()-a.Evidence.Height(), b.Severity.Height()-a.Severity.Height(), cmp.Compare(a.ID, b.ID))
+}
+
+// Place is where the fault is, as file:line.
+func (f Finding) Place() string {
+	if f.Line == 0 {
+		return f.File
+	}
+	return f.File + ":" + strconv.Itoa(f.Line)
+}

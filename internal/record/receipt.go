@@ -44,6 +44,12 @@ const (
 	CheckBisect   Check = "bisect"
 )
 
+// Checks lists the checks in the order that a reader meets them.
+var Checks = []Check{
+	Check(StaticOnly), Check(Reproduced), Check(PublicAPI), Check(RealApplication), Check(PlatformShown), Check(DisclosureReady),
+	CheckRevision, CheckFix, CheckBisect,
+}
+
 // Outcome is one of a check's three answers.
 type Outcome string
 
@@ -120,6 +126,7 @@ type Signers struct {
 
 // Signer is one public key.
 type Signer struct {
-	Name string `json:"name"`
-	Key  string `json:"key"`
+	Name      string `json:"name"`
+	Key       string `json:"key"`
+	Withdrawn bool   `json:"withdrawn,omitempty"`
 }

@@ -18,6 +18,7 @@ type Target struct {
 	Priority      Priority     `json:"priority,omitempty"`
 	Source        string       `json:"source"`
 	Pin           source.Pin   `json:"pin"`
+	MappedAt      source.Pin   `json:"mapped_at,omitzero"`
 	Depends       Depends      `json:"depends,omitzero"`
 	Build         Build        `json:"build,omitzero"`
 	PublicHeaders []string     `json:"public_headers,omitempty"`
@@ -193,4 +194,13 @@ func (o *Owners) Files(tree *source.Tree) map[string][]source.File {
 		}
 	}
 	return files
+}
+
+// Matches reports whether an entry, as in a module's paths, names any file of the tree.
+func Matches(entry string, tree *source.Tree) bool {
+	if _, ok := tree.File(entry); ok {
+		return true
+	}
+	owners := NewOwners([]Module{{Paths: []string{entry}}})
+	return slices.ContainsFunc(tree.Files, func(f source.File) bool { return len(owners.Claims(f.Path)) > 0 })
 }
