@@ -24,6 +24,7 @@ import (
 type Config struct {
 	Dir     string  `yaml:"-"`
 	Sandbox Sandbox `yaml:"sandbox"`
+	Agents  `yaml:",inline"`
 }
 
 // Sandbox overrides the sandbox's default limits.
@@ -53,7 +54,7 @@ func Load() (*Config, error) {
 		base = filepath.Join(home, ".config")
 	}
 	c := &Config{Dir: filepath.Join(base, "anvil")}
-	path := filepath.Join(c.Dir, "config.yaml")
+	path := c.File()
 	text, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -63,8 +64,14 @@ func Load() (*Config, error) {
 	if err := dec.Decode(c); err != nil && !errors.Is(err, io.EOF) {
 		return nil, failure.Input("%s: %w", path, err)
 	}
+	if problems := c.problems(); len(problems) > 0 {
+		return nil, failure.Input("%s: %s", path, strings.Join(problems, "; "))
+	}
 	return c, nil
 }
+
+// File is the path of config.yaml.
+func (c *Config) File() string { return filepath.Join(c.Dir, "config.yaml") }
 
 // FindProgram looks among the programs that the user has named, and then on PATH.
 func (c *Config) FindProgram(name string) (string, error) {
