@@ -16,6 +16,7 @@ void anvil_span(const char *n, const void *p, long long count, unsigned long siz
 void anvil_string(const char *n, const char *p, int w) { printf(" %s='%s'%s", n, p, w ? "w" : ""); }
 void anvil_object(const char *n, const void *p, unsigned long size) { printf(" %s(%lu)", n, size); }
 void anvil_number(const char *n, long long v) { printf(" %s=%lld", n, v); }
+void anvil_returned(long long v) { printf(" -> %lld", v); }
 void anvil_leave(void) { puts(" left"); }
 `
 
@@ -75,8 +76,8 @@ int main(void) {
   misc("n", s, 0, &t, 0, 0, -7);
   return t.a != 6 || t.c != 1 || say("") != 1 || relay("f", 8) != 8;
 }`)
-	want := `copy: dst_len(8) dst[9*1]w src[-1*1] left
-copy: dst_len(8) dst[0*1]w src[2*1] left
+	want := `copy: dst_len(8) dst[9*1]w src[-1*1] -> 42 left
+copy: dst_len(8) dst[0*1]w src[2*1] -> 42 left
 turn: m=1 left
 items: p[5*4] values[6*2] left
 range: begin[3*4] left

@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.13)
+project(tinyimg C)
+option(TINYIMG_BUILD_TESTS "Build the tests" ON)
+
+add_library(tinyimg src/container.c src/pixels.c)
+target_include_directories(tinyimg PUBLIC include)
+add_executable(tinyimg-info tools/tinyimg-info.c)
+target_link_libraries(tinyimg-info tinyimg)
+install(TARGETS tinyimg tinyimg-info)
+install(FILES include/tinyimg.h TYPE INCLUDE)
+
+if(TINYIMG_BUILD_TESTS)
+  enable_testing()
+  add_executable(test_decode tests/test_decode.c)
+  target_link_libraries(test_decode tinyimg)
+  add_test(NAME decode COMMAND test_decode)
+endif()
