@@ -213,11 +213,24 @@ func (e *Examination) describe(f *record.Finding, catalogue *workspace.Catalogue
 		class.Impact = crash.FailedAssertion // the mistake was to trust the assert
 	}
 	if f.Pattern == "" {
-		f.Pattern = codemap.Explain(workspace.Values(catalogue.Patterns), string(class.Impact), module, top.File, text, top.Line)
+		f.Pattern = codemap.Explain(explaining(catalogue, class), string(class.Impact), module, top.File, text, top.Line)
 	}
 	if f.Reachability == "" || strings.HasPrefix(f.Reachability, "Reached from a driver through ") || strings.HasPrefix(f.Reachability, "A caller that passes untrusted data ") {
 		f.Reachability = e.Reachability
 	}
+}
+
+// explaining narrows the patterns to those that name the fault's weakness too, if any does.
+func explaining(catalogue *workspace.Catalogue, class crash.Class) []record.Pattern {
+	patterns := workspace.Values(catalogue.Patterns)
+	exact := slices.DeleteFunc(slices.Clone(patterns), func(p record.Pattern) bool {
+		return !slices.Contains(p.CWEs, class.CWE) || !slices.Contains(p.Impacts, string(class.Impact))
+	})
+	// A bad access is only the symptom of mistakes that go by other names.
+	if len(exact) == 0 || class.Impact == crash.MemoryRead || class.Impact == crash.MemoryWrite {
+		return patterns
+	}
+	return exact
 }
 
 // Sync applies change, if any, then sets a finding's evidence, and whether it is accepted, from its receipts.

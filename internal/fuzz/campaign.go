@@ -181,8 +181,8 @@ func (c *campaign) enlistExisting() error {
 	return nil
 }
 
-// enlistWritten leaves out a function only if a working harness calls it itself. One that is
-// reached through another may never get input of the shape that breaks it.
+// enlistWritten gives most time to functions that no harness reaches. A likely parser gets some
+// even if one does, since a harness that pads or terminates its input hides a short over-read.
 func (c *campaign) enlistWritten(ctx context.Context) error {
 	public, err := c.Build.API(ctx)
 	if err != nil {
@@ -190,21 +190,18 @@ func (c *campaign) enlistWritten(ctx context.Context) error {
 	}
 	var planned []harness.Harness
 	planned, c.result.Unwritten = harness.Plan(public, c.library.Defines, c.Build.IncludeName)
-	existing := slices.Clone(c.runners)
-	words := make([]map[string]bool, len(existing))
-	for i, r := range existing {
-		words[i] = toolchain.ReadC(r.driver.Source).Words()
+	called := map[string]bool{}
+	for _, r := range c.runners {
+		if r.state != record.Unusable {
+			maps.Copy(called, toolchain.ReadC(r.driver.Source).Words())
+		}
 	}
 	for _, h := range planned {
-		r, called := c.writtenRunner(h, h.Name), false
-		for i, other := range existing {
-			reached := other.reach.Functions[h.Entry.Symbol]
-			called = called || (reached || other.rested) && words[i][h.Entry.Base()]
-			if reached {
-				r.promise = h.Promise * 0.7
-			}
+		r := c.writtenRunner(h, h.Name)
+		if called[h.Entry.Base()] {
+			r.promise *= 0.4
 		}
-		if !called {
+		if !called[h.Entry.Base()] || h.Promise >= 0.5 {
 			c.enlist(r)
 		}
 	}

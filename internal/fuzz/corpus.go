@@ -144,7 +144,7 @@ const stretchedSize = 1 << 20
 // stretched blows up what already repeats in small inputs. Mutation alone takes far too long to
 // nest deeply enough for unbounded recursion to show.
 func stretched(corpus [][]byte) [][]byte {
-	const most, longestUnit = 24, 12
+	const most, longestUnit = 48, 12
 	var out [][]byte
 	seen := map[string]bool{}
 	// A thing that stands three times over is more likely to nest than one that stands twice.

@@ -106,6 +106,9 @@ func (c *campaign) retire(ctx context.Context, r *runner) error {
 	if r.state == record.Unusable || !r.unmeasured {
 		return nil
 	}
+	if r.edges[toolchain.Release] < fewEdges && r.promise < 0.5 {
+		return c.measure(ctx, r)
+	}
 	deep, err := c.sorterOf(r).Faulting(ctx, stretched(r.corpus.Inputs()))
 	if err != nil {
 		return c.setAside(ctx, r, err)

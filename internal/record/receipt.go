@@ -4,33 +4,35 @@ import "time"
 
 // Receipt is what one check saw. Its JSON form is signed, so a new field must be omitted when empty.
 type Receipt struct {
-	Format       int           `json:"format"`
-	ID           string        `json:"id"`
-	Finding      string        `json:"finding"`
-	Check        Check         `json:"check"`
-	Outcome      Outcome       `json:"outcome"`
-	Summary      string        `json:"summary"`
-	Time         time.Time     `json:"time"`
-	Waives       Rung          `json:"waives,omitempty"`
-	Rev          string        `json:"rev,omitempty"`
-	Config       string        `json:"config,omitempty"`
-	Hashes       Hashes        `json:"hashes"`
-	Toolchain    string        `json:"toolchain,omitempty"`
-	Sandbox      string        `json:"sandbox,omitempty"`
-	Dependencies []string      `json:"dependencies,omitempty"`
-	Hits         int           `json:"hits,omitempty"`
-	Runs         int           `json:"runs,omitempty"`
-	Flaky        bool          `json:"flaky,omitempty"`
-	Signature    Signature     `json:"signature,omitzero"`
-	Entry        Entry         `json:"entry,omitzero"`
-	Stack        []Frame       `json:"stack,omitempty"`
-	Flavours     []FlavourSeen `json:"flavours,omitempty"`
-	Consumers    []ConsumerRun `json:"consumers,omitempty"`
-	Parts        []Part        `json:"parts,omitempty"`
-	Range        Range         `json:"range,omitzero"`
-	Commands     []string      `json:"commands,omitempty"`
-	Signer       string        `json:"signer,omitempty"`
-	Seal         string        `json:"seal,omitempty"`
+	Format  int       `json:"format"`
+	ID      string    `json:"id"`
+	Finding string    `json:"finding"`
+	Check   Check     `json:"check"`
+	Outcome Outcome   `json:"outcome"`
+	Summary string    `json:"summary"`
+	Time    time.Time `json:"time"`
+	Waives  Rung      `json:"waives,omitempty"`
+	Rev     string    `json:"rev,omitempty"`
+	Config  string    `json:"config,omitempty"`
+	// RecipeChangedIn marks a recipe that an agent changed and no person had yet accepted.
+	RecipeChangedIn string        `json:"recipe_changed_in,omitempty"`
+	Hashes          Hashes        `json:"hashes"`
+	Toolchain       string        `json:"toolchain,omitempty"`
+	Sandbox         string        `json:"sandbox,omitempty"`
+	Dependencies    []string      `json:"dependencies,omitempty"`
+	Hits            int           `json:"hits,omitempty"`
+	Runs            int           `json:"runs,omitempty"`
+	Flaky           bool          `json:"flaky,omitempty"`
+	Signature       Signature     `json:"signature,omitzero"`
+	Entry           Entry         `json:"entry,omitzero"`
+	Stack           []Frame       `json:"stack,omitempty"`
+	Flavours        []FlavourSeen `json:"flavours,omitempty"`
+	Consumers       []ConsumerRun `json:"consumers,omitempty"`
+	Parts           []Part        `json:"parts,omitempty"`
+	Range           Range         `json:"range,omitzero"`
+	Commands        []string      `json:"commands,omitempty"`
+	Signer          string        `json:"signer,omitempty"`
+	Seal            string        `json:"seal,omitempty"`
 }
 
 // Check is a rung's name, or one of the checks that move no rung.

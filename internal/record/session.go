@@ -4,21 +4,23 @@ import "time"
 
 // Session is one sitting of one worker on one target.
 type Session struct {
-	Format    int            `json:"format"`
-	ID        string         `json:"id"`
-	Target    string         `json:"target"`
-	Worker    string         `json:"worker"`
-	Outcome   SessionOutcome `json:"outcome"`
-	Started   time.Time      `json:"started"`
-	Ended     time.Time      `json:"ended,omitzero"`
-	Rev       string         `json:"rev,omitempty"`
-	Spend     Spend          `json:"spend,omitzero"`
-	Findings  []string       `json:"findings,omitempty"`
-	Handoff   string         `json:"handoff,omitempty"`
-	LeftOut   []string       `json:"left_out,omitempty"`
-	Unreached []string       `json:"unreached,omitempty"`
-	Harnesses []HarnessRun   `json:"harnesses,omitempty"`
-	Attempts  []Attempt      `json:"attempts,omitempty"`
+	Format   int            `json:"format"`
+	ID       string         `json:"id"`
+	Target   string         `json:"target"`
+	Worker   string         `json:"worker"`
+	Outcome  SessionOutcome `json:"outcome"`
+	Started  time.Time      `json:"started"`
+	Ended    time.Time      `json:"ended,omitzero"`
+	Rev      string         `json:"rev,omitempty"`
+	Spend    Spend          `json:"spend,omitzero"`
+	Findings []string       `json:"findings,omitempty"`
+	Handoff  string         `json:"handoff,omitempty"`
+	// Changes are an agent's edits to the target, each in a sentence, for the review.
+	Changes   []string     `json:"changes,omitempty"`
+	LeftOut   []string     `json:"left_out,omitempty"`
+	Unreached []string     `json:"unreached,omitempty"`
+	Harnesses []HarnessRun `json:"harnesses,omitempty"`
+	Attempts  []Attempt    `json:"attempts,omitempty"`
 }
 
 // SessionOutcome says how a session ended.
@@ -34,7 +36,12 @@ const (
 
 // Spend is what a session cost.
 type Spend struct {
-	Seconds int `json:"seconds,omitempty"`
+	Seconds int     `json:"seconds,omitempty"`
+	USD     float64 `json:"usd,omitempty"`
+	Tokens  int64   `json:"tokens,omitempty"`
+	Turns   int     `json:"turns,omitempty"`
+	// Estimated is set if some of it was charged without a report or a known price.
+	Estimated bool `json:"estimated,omitempty"`
 }
 
 // Attempt is one technique tried on one module.
@@ -44,11 +51,15 @@ type Attempt struct {
 	Outcome    AttemptOutcome    `json:"outcome"`
 	Reason     string            `json:"reason,omitempty"`
 	Config     string            `json:"config,omitempty"`
+	Refused    bool              `json:"refused,omitempty"`    // by the model's provider
+	LinesRead  int               `json:"lines_read,omitempty"` // that anvil served to the worker
 	LinesRun   int               `json:"lines_run,omitempty"`
 	Lines      int               `json:"lines,omitempty"`
 	Executions int64             `json:"executions,omitempty"`
 	Findings   []string          `json:"findings,omitempty"`
 	Files      map[string]string `json:"files,omitempty"`
+	// Read gives the lines served of each file that was read only in part, as in "1-200,350-400".
+	Read map[string]string `json:"read,omitempty"`
 }
 
 // Share is the measured part of the module's lines that ran.
@@ -57,6 +68,11 @@ func (a Attempt) Share() float64 {
 		return 0
 	}
 	return float64(a.LinesRun) / float64(a.Lines)
+}
+
+// SelfReported reports whether only the worker's word stands behind a claim to have studied the code.
+func (a Attempt) SelfReported() bool {
+	return (a.Outcome == Completed || a.Outcome == Partial) && a.LinesRead == 0 && a.LinesRun == 0
 }
 
 // AttemptOutcome says how far an attempt got.

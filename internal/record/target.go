@@ -23,6 +23,7 @@ type Target struct {
 	Build         Build        `json:"build,omitzero"`
 	PublicHeaders []string     `json:"public_headers,omitempty"`
 	Consumers     []Consumer   `json:"consumers,omitempty"`
+	Proposed      Proposed     `json:"proposed,omitzero"`
 	Platforms     []Platform   `json:"platforms,omitempty"`
 	AttackSurface []Surface    `json:"attack_surface,omitempty"`
 	Policy        Policy       `json:"policy,omitzero"`
@@ -55,6 +56,8 @@ type Build struct {
 	Recipe  string   `json:"recipe,omitempty"`
 	Test    string   `json:"test,omitempty"`
 	Configs []Config `json:"configs,omitempty"`
+	// ChangedIn names the research session in which an agent changed all this, until a person accepts it.
+	ChangedIn string `json:"changed_in,omitempty"`
 }
 
 // Config is a named way to build a target.
@@ -98,6 +101,12 @@ type Consumer struct {
 	Sources []string `json:"sources,omitempty"`
 	Version string   `json:"version,omitempty"`
 	Args    []string `json:"args,omitempty"`
+}
+
+// Proposed is what an agent would add to a target. None of it counts until a person accepts it.
+type Proposed struct {
+	PublicHeaders []string   `json:"public_headers,omitempty"`
+	Consumers     []Consumer `json:"consumers,omitempty"`
 }
 
 // Platform is a stock program, named by a person, that should die on an input.

@@ -49,11 +49,13 @@ func (d *Doc[T]) Render() ([]byte, error) {
 	return text, nil
 }
 
-var bodyCleaner = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\uFFFD", "\n<<<<<<< ", "\n <<<<<<< ")
+var bodyCleaner = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\uFFFD")
 
 // CleanBody returns a body as it will read back from a file.
 func CleanBody(body string) string {
-	body = strings.TrimLeft(bodyCleaner.Replace("\n"+strings.ToValidUTF8(body, "\uFFFD")), "\n")
+	body = bodyCleaner.Replace("\n" + strings.ToValidUTF8(body, "\uFFFD"))
+	// Text that quotes a merge conflict must not read as one.
+	body = strings.TrimLeft(strings.ReplaceAll(body, "\n<<<<<<< ", "\n <<<<<<< "), "\n")
 	if body != "" && !strings.HasSuffix(body, "\n") {
 		body += "\n"
 	}

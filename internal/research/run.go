@@ -124,11 +124,10 @@ func (l *Loop) learn(ctx context.Context, summary *Summary) (*rank.Board, *rank.
 	if err := session.CloseBroken(l.WS, name); err != nil {
 		return nil, nil, err
 	}
-	if _, err := targets.Map(ctx, l.WS, name); err != nil {
-		return nil, nil, err
-	}
+	// If a damaged record stops the map, the audit says more.
+	_, unmapped := targets.Map(ctx, l.WS, name)
 	report, err := audit.Targets(ctx, l.WS, l.WS.Reader, []string{name})
-	if err = cmp.Or(err, report.Err()); err != nil {
+	if err = cmp.Or(err, report.Err(), unmapped); err != nil {
 		summary.Problems = report.Problems
 		return nil, nil, err
 	}

@@ -15,11 +15,19 @@ import (
 	"anvil/internal/source"
 )
 
+// project is where a build file was found.
+type project struct {
+	tree *source.Tree
+	dir  string
+	// shipsExamples is set if the map has examples in scope, as it does when they are the installed tools.
+	shipsExamples bool
+}
+
 // A system is a way of building, known by a file at the project's root.
 type system struct {
 	name    string
 	markers []string
-	write   func(tree *source.Tree, dir string) (recipe, test string)
+	write   func(p project) (recipe, test string)
 	// A file with a name like testsIn and a line like tests declares the target's tests.
 	testsIn, tests *regexp.Regexp
 }
@@ -54,7 +62,7 @@ func Detect(tree *source.Tree, modules []record.Module) record.Build {
 			if !slices.ContainsFunc(s.markers, func(m string) bool { return has(tree, dir, m) }) {
 				continue
 			}
-			recipe, test := s.write(tree, dir)
+			recipe, test := s.write(project{tree, dir, slices.ContainsFunc(code, func(f source.File) bool { return exampleDir.MatchString(f.Path) })})
 			if !s.hasTests(tree) {
 				test = ""
 			}
@@ -128,14 +136,18 @@ var (
 	extraOption = regexp.MustCompile(`(?i)(^|[_-])(examples?|samples?|demos?|docs?|documentation|bench(marks?)?|werror)$`)
 	negative    = regexp.MustCompile(`(?i)(^|[_-])(no|skip|disable|without)[_-]`)
 	slowTests   = regexp.MustCompile(`(?i)fuzz|valgrind|long|slow|perf|extra|cuda|gpu`)
+	exampleDir  = regexp.MustCompile(`(?i)(^|/)examples?/`)
 	makeTest    = regexp.MustCompile(`(?m)^(check|tests?)\s*:`)
 )
 
 // switches turns off the options for what is not the library, and with tests turns those on.
-func switches(declared [][]string, tests bool, spell func(option []string, on bool) string) string {
+func (p project) switches(declared [][]string, tests bool, spell func(option []string, on bool) string) string {
 	var out []string
 	for _, option := range declared {
 		name := option[1]
+		if p.shipsExamples && strings.Contains(strings.ToLower(name), "example") {
+			continue
+		}
 		if isTest := testOption.MatchString(name); isTest || extraOption.MatchString(name) {
 			on := tests && isTest && !slowTests.MatchString(name)
 			if word := spell(option, on != negative.MatchString(name)); !slices.Contains(out, word) {
@@ -149,22 +161,22 @@ func switches(declared [][]string, tests bool, spell func(option []string, on bo
 	return " \\\n  " + strings.Join(out, " ")
 }
 
-func cmakeRecipe(tree *source.Tree, dir string) (recipe, test string) {
-	declared := append([][]string{{"", "BUILD_TESTING"}}, cmakeOption.FindAllStringSubmatch(textOf(tree, dir, "CMakeLists.txt"), -1)...)
+func cmakeRecipe(p project) (recipe, test string) {
+	declared := append([][]string{{"", "BUILD_TESTING"}}, cmakeOption.FindAllStringSubmatch(textOf(p.tree, p.dir, "CMakeLists.txt"), -1)...)
 	spell := func(option []string, on bool) string {
 		return "-D" + option[1] + map[bool]string{true: "=ON", false: "=OFF"}[on]
 	}
 	const build = " $OPTIONS\ncmake --build \"$WORK/build\" --parallel \"$(nproc)\"\n"
 	recipe = `cmake -S . -B "$WORK/build" -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$PREFIX" \` + "\n" +
-		`  -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON` + switches(declared, false, spell) + build +
+		`  -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON` + p.switches(declared, false, spell) + build +
 		`cmake --install "$WORK/build" || true` + "\n"
-	test = `cmake -S . -B "$WORK/build"` + switches(declared, true, spell) + build +
+	test = `cmake -S . -B "$WORK/build"` + p.switches(declared, true, spell) + build +
 		`ctest --test-dir "$WORK/build" --output-on-failure --no-tests=error` + "\n"
 	return recipe, test
 }
 
-func mesonRecipe(tree *source.Tree, dir string) (recipe, test string) {
-	declared := mesonOption.FindAllStringSubmatch(textOf(tree, dir, "meson_options.txt", "meson.options"), -1)
+func mesonRecipe(p project) (recipe, test string) {
+	declared := mesonOption.FindAllStringSubmatch(textOf(p.tree, p.dir, "meson_options.txt", "meson.options"), -1)
 	spell := func(option []string, on bool) string {
 		if option[2] == "feature" {
 			return "-D" + option[1] + map[bool]string{true: "=enabled", false: "=disabled"}[on]
@@ -172,18 +184,18 @@ func mesonRecipe(tree *source.Tree, dir string) (recipe, test string) {
 		return fmt.Sprintf("-D%s=%t", option[1], on)
 	}
 	const setup = `meson setup "$WORK/build" --wrap-mode=nodownload --prefix="$PREFIX" --libdir=lib -Db_pch=false`
-	recipe = setup + switches(declared, false, spell) + " $OPTIONS\n" +
+	recipe = setup + p.switches(declared, false, spell) + " $OPTIONS\n" +
 		`meson compile -C "$WORK/build"` + "\n" + `meson install -C "$WORK/build" || true` + "\n"
-	test = setup + switches(declared, true, spell) + " $OPTIONS\n" +
+	test = setup + p.switches(declared, true, spell) + " $OPTIONS\n" +
 		`meson test -C "$WORK/build" --print-errorlogs | tee "$WORK/tests.log"` + "\n" + `grep -Eq '^Ok: +[1-9]' "$WORK/tests.log"` + "\n"
 	return recipe, test
 }
 
-func autotoolsRecipe(tree *source.Tree, dir string) (recipe, test string) {
+func autotoolsRecipe(p project) (recipe, test string) {
 	var steps string
 	switch {
-	case has(tree, dir, "configure"):
-	case has(tree, dir, "autogen.sh"):
+	case has(p.tree, p.dir, "configure"):
+	case has(p.tree, p.dir, "autogen.sh"):
 		steps = "autoreconf -fi || NOCONFIGURE=1 bash ./autogen.sh\n"
 	default:
 		steps = "autoreconf -fi\n"
@@ -192,10 +204,10 @@ func autotoolsRecipe(tree *source.Tree, dir string) (recipe, test string) {
 	return steps + "make install || true\n", steps + "make check\n"
 }
 
-func makeRecipe(tree *source.Tree, dir string) (recipe, test string) {
+func makeRecipe(p project) (recipe, test string) {
 	const run = `make CC="$CC" CXX="$CXX" $OPTIONS`
 	recipe = run + ` -j"$(nproc)"` + "\n" + run + ` install PREFIX="$PREFIX" prefix="$PREFIX" || true` + "\n"
-	if m := makeTest.FindStringSubmatch(textOf(tree, dir, "GNUmakefile", "Makefile", "makefile")); m != nil {
+	if m := makeTest.FindStringSubmatch(textOf(p.tree, p.dir, "GNUmakefile", "Makefile", "makefile")); m != nil {
 		test = run + "\n" + run + " " + m[1] + "\n"
 	}
 	return recipe, test
