@@ -17,8 +17,10 @@ type Finding struct {
 	Evidence      Rung      `json:"evidence"`
 	StaticVerdict string    `json:"static_verdict,omitempty"`
 	Severity      Severity  `json:"severity,omitempty"`
+	CVSS          string    `json:"cvss,omitempty"`
 	CWE           string    `json:"cwe,omitempty"`
 	CVEs          []string  `json:"cves,omitempty"`
+	Imported      string    `json:"imported,omitempty"`
 	Created       time.Time `json:"created,omitzero"`
 	Session       string    `json:"session,omitempty"`
 	Module        string    `json:"module,omitempty"`

@@ -16,7 +16,7 @@ const Format = 1
 
 // Record is any front matter that has a schema.
 type Record interface {
-	Target | Finding | Receipt | Session | Pattern | Technique | Weights | Rubric | Protocol | Signers
+	Target | Finding | Receipt | Session | Pattern | Technique | Weights | Rubric | Protocol | Signers | Report | Advisory
 }
 
 // Doc is one file: typed front matter and a Markdown body.

@@ -249,6 +249,8 @@ func TestSchemasAgreeWithTypes(t *testing.T) {
 	walk("finding", reflect.TypeFor[Finding](), schemaOf[Finding]())
 	walk("receipt", reflect.TypeFor[Receipt](), schemaOf[Receipt]())
 	walk("session", reflect.TypeFor[Session](), schemaOf[Session]())
+	walk("report", reflect.TypeFor[Report](), schemaOf[Report]())
+	walk("advisory", reflect.TypeFor[Advisory](), schemaOf[Advisory]())
 	walk("pattern", reflect.TypeFor[Pattern](), schemaOf[Pattern]())
 	walk("technique", reflect.TypeFor[Technique](), schemaOf[Technique]())
 	walk("ranking", reflect.TypeFor[Weights](), schemaOf[Weights]())

@@ -26,6 +26,10 @@ func schemaName[T Record]() string {
 		return "receipt"
 	case *Session:
 		return "session"
+	case *Report:
+		return "report"
+	case *Advisory:
+		return "advisory"
 	case *Pattern:
 		return "pattern"
 	case *Technique:

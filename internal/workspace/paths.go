@@ -34,6 +34,12 @@ func SeedsDir(name string) string { return TargetDir(name) + "/seeds" }
 // ConsumerDir holds the source of an outside program that is built against a target.
 func ConsumerDir(target, name string) string { return TargetDir(target) + "/consumers/" + name }
 
+// ReportsDir holds what a person told a target's maintainers.
+func ReportsDir(target string) string { return TargetDir(target) + "/reports" }
+
+// AdvisoriesDir holds a target's known bugs.
+func AdvisoriesDir(target string) string { return TargetDir(target) + "/advisories" }
+
 // FindingsDir holds a target's findings.
 func FindingsDir(target string) string { return "data/findings/" + target }
 
@@ -53,6 +59,9 @@ func OwnedPaths(target string) []string {
 
 // NewFindingID is random, so that two clones never hand out the same one.
 func NewFindingID(target string) string { return target + "-" + randomHex(4) }
+
+// NewReportID is random too, and cannot be taken for a finding's.
+func NewReportID(target string) string { return target + "-r" + randomHex(3) }
 
 // NewTimedID sorts by time.
 func NewTimedID(t time.Time) string { return t.UTC().Format("20060102-150405") + "-" + randomHex(3) }

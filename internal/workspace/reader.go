@@ -183,21 +183,25 @@ func Values[T record.Record](docs []*record.Doc[T]) []T {
 
 // Dossier is every record of one target.
 type Dossier struct {
-	Name     string
-	Target   *record.Doc[record.Target] // nil if it cannot be read
-	Findings []*record.Doc[record.Finding]
-	Receipts map[string][]*record.Doc[record.Receipt] // by finding
-	Sessions []*record.Doc[record.Session]            // oldest first
-	Problems record.Problems
+	Name       string
+	Target     *record.Doc[record.Target] // nil if it cannot be read
+	Findings   []*record.Doc[record.Finding]
+	Receipts   map[string][]*record.Doc[record.Receipt] // by finding
+	Sessions   []*record.Doc[record.Session]            // oldest first
+	Reports    []*record.Doc[record.Report]
+	Advisories []*record.Doc[record.Advisory]
+	Problems   record.Problems
 }
 
 // Dossier reads a target's records, whatever their problems.
 func (r Reader) Dossier(name string) *Dossier {
 	d := &Dossier{Name: name, Receipts: map[string][]*record.Doc[record.Receipt]{}}
-	var p [3]record.Problems
+	var p [5]record.Problems
 	d.Target, p[0] = load[record.Target](r, TargetPath(name))
 	d.Findings, p[1] = r.Findings(name)
 	d.Sessions, p[2] = r.Sessions(name)
+	d.Reports, p[3] = r.Reports(name)
+	d.Advisories, p[4] = r.Advisories(name)
 	receipts := make([][]*record.Doc[record.Receipt], len(d.Findings))
 	problems := make([]record.Problems, len(d.Findings))
 	Each(len(d.Findings), func(i int) { receipts[i], problems[i] = r.Receipts(name, Stem(d.Findings[i].Path)) })
@@ -217,6 +221,16 @@ func (r Reader) FindingIDs(target string) []string {
 // Findings reads a target's findings, in id order.
 func (r Reader) Findings(target string) ([]*record.Doc[record.Finding], record.Problems) {
 	return loadDir[record.Finding](r, FindingsDir(target))
+}
+
+// Reports reads a target's reports, in id order.
+func (r Reader) Reports(target string) ([]*record.Doc[record.Report], record.Problems) {
+	return loadDir[record.Report](r, ReportsDir(target))
+}
+
+// Advisories reads a target's known bugs, in id order.
+func (r Reader) Advisories(target string) ([]*record.Doc[record.Advisory], record.Problems) {
+	return loadDir[record.Advisory](r, AdvisoriesDir(target))
 }
 
 // Sessions reads a target's research sessions, oldest first.
