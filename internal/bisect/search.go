@@ -13,28 +13,43 @@ const (
 	NoDriver
 )
 
-// boundary finds where a line of commits changes from old to new. The first is known to be old
-// and the last new. It returns the last old index and the first new one; any between them could
-// not be tested.
-func boundary(n int, test func(i int) (isNew, tested bool, err error)) (lastOld, firstNew int, err error) {
-	lastOld, firstNew = 0, n-1
+// mostSkips is how many untestable commits in one stretch end the search inside it.
+const mostSkips = 14
+
+// edge finds where the fault ends, along n commits of which the first has it. It tries the probes
+// in turn until one is clean, and then narrows. It returns the last commit seen faulty and the
+// first seen clean, or n if none was; those between could not be tested.
+func edge(n int, probes []int, test func(i int) Answer) (faulty, clean int) {
+	clean = n
 	var skipped []int
 	for {
-		i := widestGap(lastOld, firstNew, skipped)
-		if i < 0 {
-			return lastOld, firstNew, nil
+		i := widestGap(faulty, clean, skipped)
+		if clean == n && len(probes) > 0 {
+			i, probes = probes[0], probes[1:]
 		}
-		switch isNew, tested, err := test(i); {
-		case err != nil:
-			return 0, 0, err
-		case !tested:
-			skipped = append(skipped, i)
-		case isNew:
-			firstNew = i
+		if i < 0 {
+			return faulty, clean
+		}
+		if i <= faulty || i >= clean || slices.Contains(skipped, i) {
+			continue
+		}
+		switch test(i) {
+		case Faulty:
+			faulty = i
+		case Clean:
+			clean = i
 		default:
-			lastOld = i
+			skipped = append(skipped, i)
 		}
 	}
+}
+
+// strides returns ever longer steps away from the first of n commits, and then the last.
+func strides(n int) (probes []int) {
+	for i := 1; i < n-1; i *= 4 {
+		probes = append(probes, i)
+	}
+	return append(probes, n-1)
 }
 
 // widestGap returns the middle of the longest untried stretch, or -1. Commits that do not build
@@ -61,6 +76,3 @@ func widestGap(lo, hi int, skipped []int) int {
 	}
 	return best
 }
-
-// mostSkips is how many untestable commits in one stretch end the search inside it.
-const mostSkips = 14

@@ -5,10 +5,12 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"anvil/internal/failure"
+	"anvil/internal/receipt"
 	"anvil/internal/toolchain"
 )
 
@@ -40,26 +42,29 @@ func (r Report) Err() error {
 
 // Folder is a fuzzer's output, read.
 type Folder struct {
-	files  []File
-	inputs [][]byte
-	of     []int    // for each file, its input or -1
 	Corpus [][]byte // inputs that the fuzzer found harmless
+
+	files  []File
+	of     []int // for each file, its input or -1
+	inputs [][]byte
+	index  map[string]int // each input's number, by its hash
+	bytes  int64
 }
 
-var aflBookkeeping = []string{"README.txt", "fuzzer_stats", "fuzzer_setup", "fuzz_bitmap", "plot_data", "cmdline", "target_hash", "fastresume.bin", "is_main_node"}
+var aflBookkeeping = []string{"README.txt", "fuzzer_stats", "fuzzer_setup", "fuzz_bitmap", "plot_data", "cmdline", "target_hash", "fastresume.bin", "is_main_node", "queue_data"}
 
 // skipReason knows the files that libFuzzer and AFL++ leave beside their crashes.
-func skipReason(name string, e fs.DirEntry, size int64) string {
+func skipReason(name string, info fs.FileInfo) string {
 	dirs := strings.Split(path.Dir(name), "/")
 	switch {
-	case !e.Type().IsRegular():
+	case !info.Mode().IsRegular():
 		return "not a regular file"
-	case slices.Contains(aflBookkeeping, e.Name()) || strings.HasPrefix(e.Name(), "fuzz-") && path.Ext(name) == ".log":
+	case slices.Contains(aflBookkeeping, info.Name()) || strings.HasPrefix(info.Name(), "fuzz-") && path.Ext(name) == ".log":
 		return "the fuzzer's own notes"
-	case strings.HasPrefix(e.Name(), ".") || slices.ContainsFunc(dirs, func(d string) bool { return d != "." && strings.HasPrefix(d, ".") }):
+	case strings.HasPrefix(info.Name(), ".") || slices.ContainsFunc(dirs, func(d string) bool { return d != "." && strings.HasPrefix(d, ".") }):
 		return "hidden"
-	case size > toolchain.MaxInputSize:
-		return "over the limit of 16 MiB"
+	case info.Size() > toolchain.MaxInputSize && info.Mode()&0o100 != 0:
+		return "a program"
 	case slices.Contains(dirs, "queue"):
 		return queued
 	}
@@ -72,50 +77,59 @@ const queued = "AFL++'s queue holds no crashes"
 func ReadFolder(dir string) (*Folder, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return nil, failure.Input("%w", err)
+		return nil, failure.Input("%w", err).Hint("name the folder that holds the crashes")
 	}
 	defer root.Close()
-	f := &Folder{}
-	index, total := map[string]int{}, int64(0)
-	err = fs.WalkDir(root.FS(), ".", func(name string, e fs.DirEntry, err error) error {
-		if err != nil || e.IsDir() {
-			return err
-		}
-		info, err := e.Info()
-		if err != nil {
-			return err
+	f := &Folder{index: map[string]int{}}
+	// The walk opens folders by their names as they are, where io/fs would refuse any that are not UTF-8.
+	top := filepath.Clean(dir) + string(filepath.Separator)
+	err = filepath.WalkDir(top, func(host string, e fs.DirEntry, err error) error {
+		name, _ := filepath.Rel(top, host)
+		if err == nil && e.IsDir() {
+			return nil
 		}
 		file, input := File{Path: name}, -1
-		reason := skipReason(name, e, info.Size())
-		if reason == "" {
-			total += info.Size()
+		if err == nil {
+			input, file.Verdict, err = f.read(root, name)
 		}
-		if len(f.files) >= MostFiles || total > MostBytes {
+		if err != nil {
+			file.Verdict = Verdict{Fate: CouldNotRun, Detail: err.Error()}
+		}
+		if f.files, f.of = append(f.files, file), append(f.of, input); len(f.files) > MostFiles || f.bytes > MostBytes {
 			return failure.Input("%s is over the limit of %d files or %d GiB", dir, MostFiles, MostBytes>>30).Hint("name the folder that holds the crashes")
 		}
-		var content []byte
-		if reason == "" || reason == queued && len(f.Corpus) < mostControls {
-			content, err = root.ReadFile(name)
-		}
-		switch known, repeat := index[string(content)]; {
-		case err != nil:
-			file.Verdict = Verdict{Fate: CouldNotRun, Detail: err.Error()}
-		case reason != "":
-			if file.Verdict = (Verdict{Fate: Skipped, Detail: reason}); content != nil {
-				f.Corpus = append(f.Corpus, content)
-			}
-		case repeat:
-			input = known
-		default:
-			input, index[string(content)], f.inputs = len(f.inputs), len(f.inputs), append(f.inputs, content)
-		}
-		f.files, f.of = append(f.files, file), append(f.of, input)
 		return nil
 	})
-	if err != nil && failure.KindOf(err) != failure.BadInput {
-		err = failure.Input("%s: %w", dir, err)
-	}
 	return f, err
+}
+
+// read returns the number of a file's input, or else -1 and why it is none.
+func (f *Folder) read(root *os.Root, name string) (int, Verdict, error) {
+	info, err := root.Lstat(name)
+	if err != nil {
+		return -1, Verdict{}, err
+	}
+	reason, tooLarge := skipReason(name, info), info.Size() > toolchain.MaxInputSize
+	if reason == queued && !tooLarge && len(f.Corpus) < mostControls {
+		if content, err := root.ReadFile(name); err == nil {
+			f.Corpus = append(f.Corpus, content)
+		}
+	}
+	if reason != "" {
+		return -1, Verdict{Fate: Skipped, Detail: reason}, nil
+	}
+	if tooLarge {
+		return -1, Verdict{}, failure.Blocked("it is over the limit of %d MiB", toolchain.MaxInputSize>>20)
+	}
+	content, err := root.ReadFile(name)
+	if err != nil {
+		return -1, Verdict{}, err
+	}
+	hash := receipt.Hash(content)
+	if _, repeat := f.index[hash]; !repeat {
+		f.index[hash], f.inputs, f.bytes = len(f.inputs), append(f.inputs, content), f.bytes+info.Size()
+	}
+	return f.index[hash], Verdict{}, nil
 }
 
 // Folder triages a folder and accounts for each of its files.

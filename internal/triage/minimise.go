@@ -1,91 +1,103 @@
 package triage
 
 import (
-	"bytes"
 	"context"
+	"crypto/sha256"
 	"slices"
 	"time"
 
 	"anvil/internal/crash"
+	"anvil/internal/record"
 	"anvil/internal/toolchain"
 )
 
 const (
-	minimiseRuns = 4000
 	minimiseTime = 20 * time.Second
-	minimiseStep = 48 // candidates tried at once
+	minimiseStep = 16 // candidates tried at once
+	shortInput   = 64
+	longInput    = 1024
 )
 
-// minimise removes ever smaller pieces for as long as the same fault shows on the same line.
+// minimise cuts an input down for as long as the same fault shows on the same lines.
 func minimise(ctx context.Context, p *toolchain.Program, input []byte, fault toolchain.Fault) ([]byte, error) {
-	kind := fault.Report.Kind
 	// An input cut down to the edge of a limit would reproduce on this machine only.
 	if fault.AtNoOnePlace() {
 		return input, nil
 	}
-	how := toolchain.Replay{Time: time.Second, Leaks: kind == crash.Leak}
-	deadline, budget := time.Now().Add(minimiseTime), minimiseRuns
-	holds := func(run toolchain.Run) bool {
-		f, ok := run.Fault()
-		return ok && f.Signature.Equal(fault.Signature) && f.Stack[0] == fault.Stack[0] && f.Report.Access == fault.Report.Access
-	}
-	for size := len(input) / 2; size > 0; {
-		shrunk := false
-		// From the end, since a parser's bug seldom needs what comes after it.
-		for end := len(input); end > 0; {
-			if budget <= 0 || time.Now().After(deadline) {
-				return input, nil
-			}
-			var candidates [][]byte
-			var starts []int
-			stride := size
-			if len(input) <= 2*minimiseStep {
-				stride = 1 // a record seldom starts on a multiple of its size
-			}
-			for ; end > 0 && len(candidates) < minimiseStep; end -= stride {
-				start := max(end-size, 0)
-				candidates, starts = append(candidates, slices.Concat(input[:start], input[end:])), append(starts, start)
-			}
-			runs, err := p.RunAll(ctx, candidates, how)
-			if err != nil {
-				return nil, err
-			}
-			budget -= len(runs)
-			if i := slices.IndexFunc(runs, holds); i >= 0 {
-				input, end, shrunk = candidates[i], starts[i], true
-			}
-		}
-		switch {
-		case size > 8:
-			size = min(size/2, len(input))
-		case size > 1 || !shrunk:
-			size = min(size-1, len(input))
-		}
-	}
-	return input, nil
+	how := toolchain.Replay{Time: time.Second, Leaks: fault.Report.Kind == crash.Leak}
+	// Two bugs under the same three functions differ only in the lines of the calls.
+	top := func(f toolchain.Fault) []record.Frame { return f.Stack[:min(len(f.Stack), len(f.Signature.Frames))] }
+	return shrink(input, time.Now().Add(minimiseTime), func(candidates [][]byte) (int, error) {
+		runs, err := p.RunAll(ctx, candidates, how)
+		return slices.IndexFunc(runs, func(run toolchain.Run) bool {
+			f, ok := run.Fault()
+			return ok && f.Signature.Equal(fault.Signature) && slices.Equal(top(f), top(fault)) && f.Report.Access == fault.Report.Access
+		}), err
+	})
 }
 
-// Neighbours are inputs a small change away: one of them is usually harmless, and others show
-// whether a fix goes deeper than the one input.
-func Neighbours(input []byte, kind crash.Kind) [][]byte {
-	var near [][]byte
-	most := 48
-	if kind == crash.Timeout || len(input) > 64<<10 {
-		most = 4 // each of these may be as slow or as large as the input
-	}
-	step := max(len(input)/most, 1)
-	for at := len(input) - 1; at >= 0; at -= step {
-		near = append(near, input[:at])
-		for _, b := range []byte{0, input[at] - 1, input[at] + 1} {
-			if b != input[at] {
-				changed := slices.Clone(input)
-				changed[at] = b
-				near = append(near, changed)
+// A cut is a piece to remove.
+type cut struct{ start, end int }
+
+// shrinker holds the smallest input so far. firstGood returns the first candidate that will do, or -1.
+type shrinker struct {
+	input     []byte
+	deadline  time.Time
+	firstGood func([][]byte) (int, error)
+	tried     map[[sha256.Size]byte]bool // candidates repeat, as when any one of a run of bytes is cut
+	err       error
+}
+
+// shrink removes pieces until none will go.
+func shrink(input []byte, deadline time.Time, firstGood func([][]byte) (int, error)) ([]byte, error) {
+	s := &shrinker{input: input, deadline: deadline, firstGood: firstGood, tried: map[[sha256.Size]byte]bool{}}
+	for was := -1; was != len(s.input); {
+		was = len(s.input)
+		for size := (was + 1) / 2; size > 0; size /= 2 {
+			for end := len(s.input); end > 0; {
+				end = s.remove(evenPieces(end, size)).start
 			}
 		}
+		s.remove(oddPieces(len(s.input)))
 	}
-	for _, tail := range [][]byte{{0}, {'\n'}, make([]byte, 64), bytes.Repeat([]byte("a"), 300), make([]byte, 4096)} {
-		near = append(near, slices.Concat(input, tail))
+	return s.input, s.err
+}
+
+// evenPieces start from the end, since a parser's bug seldom needs what comes after it.
+func evenPieces(end, size int) (cuts []cut) {
+	for ; end >= size && len(cuts) < longInput; end -= size {
+		cuts = append(cuts, cut{end - size, end})
 	}
-	return append(near, []byte("a"), []byte("plain text\n"), make([]byte, 64))
+	return cuts
+}
+
+// oddPieces are for records, which seldom start on a multiple of their size. A short input has
+// every piece tried, largest first; a longer one its heads and its small pieces.
+func oddPieces(n int) (cuts []cut) {
+	for size := n; size > 0 && n <= longInput; size-- {
+		for start := 0; start+size <= n && (start == 0 || n <= shortInput || size <= 8); start++ {
+			cuts = append(cuts, cut{start, start + size})
+		}
+	}
+	return cuts
+}
+
+// remove makes the first of the cuts that will do, and returns it, or else an empty one.
+func (s *shrinker) remove(cuts []cut) cut {
+	for len(cuts) > 0 && s.err == nil && time.Now().Before(s.deadline) {
+		var batch []cut
+		var candidates [][]byte
+		for ; len(cuts) > 0 && len(batch) < minimiseStep; cuts = cuts[1:] {
+			candidate := slices.Concat(s.input[:cuts[0].start], s.input[cuts[0].end:])
+			if hash := sha256.Sum256(candidate); !s.tried[hash] {
+				s.tried[hash], batch, candidates = true, append(batch, cuts[0]), append(candidates, candidate)
+			}
+		}
+		var i int
+		if i, s.err = s.firstGood(candidates); i >= 0 {
+			s.input = candidates[i]
+			return batch[i]
+		}
+	}
+	return cut{}
 }

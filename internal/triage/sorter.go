@@ -2,9 +2,7 @@
 package triage
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,9 +12,6 @@ import (
 	"anvil/internal/session"
 	"anvil/internal/toolchain"
 )
-
-// groupingTime is enough to tell a hang for grouping. Verification then allows the full limit.
-const groupingTime = 2 * time.Second
 
 // Sorter triages one driver's inputs on one build. Close it when done.
 type Sorter struct {
@@ -33,7 +28,8 @@ type Sorter struct {
 	Filing *sync.Mutex
 
 	programs map[toolchain.Flavour]*toolchain.Program
-	settled  map[string]Verdict
+	settled  map[string]Verdict // by signature
+	harmless [][]byte           // inputs that turned out to run clean
 }
 
 // Fate is what became of an input or a bug.
@@ -87,7 +83,11 @@ func (s *Sorter) program(ctx context.Context, flavour toolchain.Flavour) (*toolc
 	if err != nil {
 		return nil, err
 	}
-	p, err := library.Replayer(ctx, s.Driver)
+	build := library.Replayer
+	if flavour == toolchain.Release {
+		build = library.Inspected // the search for a control needs to see the driver's calls
+	}
+	p, err := build(ctx, s.Driver)
 	if err != nil {
 		return nil, err
 	}
@@ -105,26 +105,42 @@ func (s *Sorter) Sort(ctx context.Context, inputs [][]byte) ([]Verdict, []*Bug, 
 		return nil, nil, err
 	}
 	for _, bug := range bugs {
-		key := bug.fault.Signature.Key()
-		if earlier, ok := s.settled[key]; ok {
-			if bug.Verdict = earlier; earlier.Fate == Filed {
-				bug.Fate = Known
-			}
-		} else if bug.Verdict, err = s.settle(ctx, bug, inputs); err != nil {
+		if bug.Verdict, err = s.judge(ctx, bug, inputs); err != nil {
 			return nil, nil, err
-		}
-		if s.settled == nil {
-			s.settled = map[string]Verdict{}
-		}
-		// Another input may yet show an unsteady fault well; a hang costs too much to try twice.
-		if bug.Fate != Unsteady || bug.fault.Report.Kind == crash.Timeout {
-			s.settled[key] = bug.Verdict
 		}
 		for _, i := range bug.Inputs {
 			verdicts[i] = bug.Verdict
 		}
 	}
 	return verdicts, bugs, nil
+}
+
+// mostTries is how many of a bug's inputs get a turn before it counts as not reproduced.
+const mostTries = 3
+
+// judge settles each signature once.
+func (s *Sorter) judge(ctx context.Context, bug *Bug, inputs [][]byte) (v Verdict, err error) {
+	key := bug.fault.Signature.Key()
+	if v, ok := s.settled[key]; ok {
+		if v.Fate == Filed {
+			v.Fate = Known
+		}
+		return v, nil
+	}
+	for _, i := range bug.Inputs[:min(len(bug.Inputs), mostTries)] {
+		if v, err = s.settle(ctx, bug, inputs[i]); err != nil {
+			return v, err
+		}
+		// Another input may yet show an unsteady fault well; a hang costs too much to try twice.
+		if v.Fate != Unsteady || bug.fault.Report.Kind == crash.Timeout {
+			if s.settled == nil {
+				s.settled = map[string]Verdict{}
+			}
+			s.settled[key] = v
+			break
+		}
+	}
+	return v, nil
 }
 
 // Faulting keeps the inputs that kill the release build outright. It is for made-up inputs so
@@ -144,110 +160,4 @@ func (s *Sorter) Faulting(ctx context.Context, inputs [][]byte) (faulting [][]by
 		}
 	}
 	return faulting, err
-}
-
-type sighting struct {
-	fault   toolchain.Fault
-	flavour toolchain.Flavour
-	gravity int
-}
-
-// group replays every input on the release build, and on the debug build if it did not die there.
-func (s *Sorter) group(ctx context.Context, inputs [][]byte) ([]Verdict, []*Bug, error) {
-	verdicts, seen := make([]Verdict, len(inputs)), make([]*sighting, len(inputs))
-	pending := make([]int, len(inputs))
-	for i := range pending {
-		pending[i], verdicts[i] = i, Verdict{Fate: NoFault}
-	}
-	for _, flavour := range []toolchain.Flavour{toolchain.Release, toolchain.Debug} {
-		if len(pending) == 0 {
-			break
-		}
-		p, err := s.program(ctx, flavour)
-		if err != nil {
-			return nil, nil, err
-		}
-		runs, err := p.RunAll(ctx, pick(inputs, pending), toolchain.Replay{Time: groupingTime, Leaks: !s.Generated && flavour == toolchain.Release})
-		if err != nil {
-			return nil, nil, err
-		}
-		var alive []int
-		for k, run := range runs {
-			i := pending[k]
-			if f, ok := run.Fault(); ok {
-				if g := evidence.Gravity(f, flavour); g >= 0 && (seen[i] == nil || g < seen[i].gravity) {
-					seen[i] = &sighting{f, flavour, g}
-				}
-			} else if verdicts[i].Fate == NoFault {
-				verdicts[i] = unowned(run, flavour)
-			}
-			if !run.Died() {
-				alive = append(alive, i)
-			}
-		}
-		pending = alive
-	}
-	return verdicts, gather(inputs, seen), nil
-}
-
-func pick(inputs [][]byte, indexes []int) [][]byte {
-	picked := make([][]byte, len(indexes))
-	for k, i := range indexes {
-		picked[k] = inputs[i]
-	}
-	return picked
-}
-
-// unowned words a run that shows no fault of the target's own.
-func unowned(run toolchain.Run, flavour toolchain.Flavour) Verdict {
-	switch {
-	case run.Err != nil:
-		return Verdict{Fate: CouldNotRun, Detail: run.Err.Error()}
-	case run.Limit == "time" && flavour == toolchain.Debug:
-	case len(run.Faults) > 0 && run.Faults[0].Origin == toolchain.Unmapped:
-		return Verdict{Fate: CouldNotRun, Detail: run.Faults[0].Title() + " is in no module; run `anvil map`"}
-	case len(run.Faults) > 0 && run.Faults[0].Unkeyed != "":
-		return Verdict{Fate: CouldNotRun, Detail: run.Faults[0].Unkeyed}
-	case len(run.Faults) > 0:
-		return Verdict{Fate: NotTargets, Detail: run.Faults[0].Title()}
-	case run.Died():
-		return Verdict{Fate: CouldNotRun, Detail: "the driver " + run.Ending() + " with no report"}
-	}
-	return Verdict{Fate: NoFault}
-}
-
-// gather makes one bug of each signature, gravest first, with its inputs smallest first.
-func gather(inputs [][]byte, seen []*sighting) []*Bug {
-	var order []int
-	for i, sight := range seen {
-		if sight != nil {
-			order = append(order, i)
-		}
-	}
-	slices.SortStableFunc(order, func(a, b int) int {
-		return cmp.Or(seen[a].gravity-seen[b].gravity, harm(seen[b].fault)-harm(seen[a].fault), len(inputs[a])-len(inputs[b]))
-	})
-	var bugs []*Bug
-	byKey := map[string]*Bug{}
-	for _, i := range order {
-		f := seen[i].fault
-		bug := byKey[f.Signature.Key()]
-		if bug == nil {
-			bug = &Bug{Title: f.Title(), Size: len(inputs[i]), fault: f, flavour: seen[i].flavour}
-			byKey[f.Signature.Key()], bugs = bug, append(bugs, bug)
-		}
-		bug.Inputs, bug.Count = append(bug.Inputs, i), bug.Count+1
-	}
-	return bugs
-}
-
-// harm prefers the plainest face of a bad index: a write to a read, and a named object to a wild address.
-func harm(f toolchain.Fault) (n int) {
-	if f.Report.Access == "write" {
-		n += 2
-	}
-	if f.Report.Region != nil {
-		n++
-	}
-	return n
 }
