@@ -132,7 +132,7 @@ type nodeInfo struct {
 }
 
 func (i nodeInfo) Name() string       { return i.name }
-func (i nodeInfo) Size() int64        { return i.node.stat.Size }
+func (i nodeInfo) Size() int64        { return int64(len(i.node.object.data)) }
 func (i nodeInfo) ModTime() time.Time { return time.Unix(i.node.stat.Mtim.Unix()) }
 func (i nodeInfo) IsDir() bool        { return i.node.mode == filemode.Dir }
 func (i nodeInfo) Sys() any           { return nil }

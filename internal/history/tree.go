@@ -78,6 +78,12 @@ func (t *Tree) Files(prefix string) ([]string, error) {
 	return files, err
 }
 
+// Version names what is committed at a path, and changes whenever anything under it does.
+func (t *Tree) Version(name string) (string, error) {
+	entry, err := t.find(name)
+	return entry.Hash.String(), err
+}
+
 // find returns the zero entry if name is absent.
 func (t *Tree) find(name string) (object.TreeEntry, error) {
 	entry := t.root

@@ -4,23 +4,28 @@ import "time"
 
 // Session is one sitting of one worker on one target.
 type Session struct {
-	Format   int            `json:"format"`
-	ID       string         `json:"id"`
-	Target   string         `json:"target"`
-	Worker   string         `json:"worker"`
-	Outcome  SessionOutcome `json:"outcome"`
-	Started  time.Time      `json:"started"`
-	Ended    time.Time      `json:"ended,omitzero"`
-	Rev      string         `json:"rev,omitempty"`
-	Spend    Spend          `json:"spend,omitzero"`
-	Findings []string       `json:"findings,omitempty"`
-	Handoff  string         `json:"handoff,omitempty"`
+	Format  int            `json:"format"`
+	ID      string         `json:"id"`
+	Target  string         `json:"target"`
+	Worker  string         `json:"worker"`
+	Outcome SessionOutcome `json:"outcome"`
+	Started time.Time      `json:"started"`
+	Ended   time.Time      `json:"ended,omitzero"`
+	Rev     string         `json:"rev,omitempty"`
+	// Bootstrapped is set once an agent has checked the map, the recipe and the attack surface.
+	Bootstrapped bool     `json:"bootstrapped,omitempty"`
+	Spend        Spend    `json:"spend,omitzero"`
+	Findings     []string `json:"findings,omitempty"`
+	Handoff      string   `json:"handoff,omitempty"`
 	// Changes are an agent's edits to the target, each in a sentence, for the review.
 	Changes   []string     `json:"changes,omitempty"`
 	LeftOut   []string     `json:"left_out,omitempty"`
 	Unreached []string     `json:"unreached,omitempty"`
 	Harnesses []HarnessRun `json:"harnesses,omitempty"`
 	Attempts  []Attempt    `json:"attempts,omitempty"`
+	// Reviewed names the sessions whose changes and setbacks a person has seen.
+	Reviewed  []string   `json:"reviewed,omitempty"`
+	Decisions []Decision `json:"decisions,omitempty"`
 }
 
 // SessionOutcome says how a session ended.
