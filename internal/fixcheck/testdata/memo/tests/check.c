@@ -1,0 +1,3 @@
+#include "../memo.h"
+
+int main(void) { return memo_read((const unsigned char *)"", 0) != -1; }
