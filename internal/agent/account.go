@@ -9,15 +9,15 @@ import (
 
 // Account is one job's reservation.
 type Account struct {
-	ledger *Ledger
-	caps   Caps
-	opened time.Time
+	ledger       *Ledger
+	caps         Caps
+	opened       time.Time
+	pausedBefore time.Duration
 
 	telling sync.Mutex // keeps the totals that onCharge sees in order
 
 	// The ledger's lock guards the rest.
 	spent      Spend
-	paused     time.Duration
 	unreported bool
 	onCharge   func(Spend)
 }
@@ -81,7 +81,7 @@ func (a *Account) Left() Caps {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	left := a.caps.less(a.spent)
-	left.Time = max(0, min(a.caps.Time+a.paused-time.Since(a.opened), time.Until(l.deadline)))
+	left.Time = max(0, min(a.caps.Time+l.paused()-a.pausedBefore-time.Since(a.opened), time.Until(l.deadline)))
 	return left
 }
 
@@ -113,22 +113,18 @@ func (a *Account) Wait(ctx context.Context) bool {
 	l := a.ledger
 	for ctx.Err() == nil {
 		l.mu.Lock()
-		resume := l.resume
+		pause := l.pauseLeft()
 		l.mu.Unlock()
-		start := time.Now()
-		if !resume.After(start) {
+		if pause == 0 {
 			break
 		}
-		if !resume.Before(l.deadline) {
+		if pause >= time.Until(l.deadline) {
 			return false
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(resume.Sub(start)):
+		case <-time.After(pause):
 		}
-		l.mu.Lock()
-		a.paused += time.Since(start)
-		l.mu.Unlock()
 	}
 	return true
 }

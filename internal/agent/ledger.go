@@ -17,6 +17,7 @@ type Ledger struct {
 	spent  Spend
 	open   map[*Account]struct{}
 	resume time.Time
+	pauses time.Duration // the length of all pauses, up to resume
 }
 
 // NewLedger starts the run's clock.
@@ -38,21 +39,23 @@ func (l *Ledger) Reserve(job Caps) (*Account, bool) {
 	if !ok {
 		return nil, false
 	}
-	a := &Account{ledger: l, caps: caps, opened: time.Now()}
+	a := &Account{ledger: l, caps: caps, opened: time.Now(), pausedBefore: l.paused()}
 	l.open[a] = struct{}{}
 	return a, true
 }
 
 // Exhausted reports whether Reserve would fail even if every open account closed now.
 func (l *Ledger) Exhausted(job Caps) bool {
-	_, ok := l.share(job, l.Spent())
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, ok := l.share(job, l.spent)
 	return !ok
 }
 
 func (l *Ledger) share(job Caps, taken Spend) (Caps, bool) {
 	job = job.Or(DefaultJob).within(l.caps)
 	left := l.caps.less(taken)
-	left.Time = time.Until(l.deadline)
+	left.Time = time.Until(l.deadline) - l.pauseLeft()
 	enough := func(have, want float64) bool { return have > 0 && have >= want*leastShare }
 	return job.within(left), enough(left.USD, job.USD) && enough(float64(left.Tokens), float64(job.Tokens)) &&
 		enough(float64(left.Turns), float64(job.Turns)) && enough(float64(left.Time), float64(job.Time))
@@ -69,7 +72,12 @@ func (l *Ledger) Spent() Spend {
 func (l *Ledger) Pause(until time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if until.After(l.resume) {
-		l.resume = until
+	if longer := time.Until(until) - l.pauseLeft(); longer > 0 {
+		l.resume, l.pauses = until, l.pauses+longer
 	}
 }
+
+func (l *Ledger) pauseLeft() time.Duration { return max(0, time.Until(l.resume)) }
+
+// paused is how long the run has stood still so far.
+func (l *Ledger) paused() time.Duration { return l.pauses - l.pauseLeft() }
