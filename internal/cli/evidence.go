@@ -280,6 +280,9 @@ func (a *app) bisect(c *cli.Context, w *workspace.Workspace, f record.Finding) e
 		if len(r.Range.Releases) > 0 {
 			a.say("  %-11s %s", "releases", prose.Few(r.Range.Releases, 40))
 		}
+		if len(r.Uncertain) > 0 {
+			a.say("  %-11s %s", "untested", prose.Few(r.Uncertain, 40))
+		}
 		if len(r.Range.Skipped) > 0 {
 			a.say("  %-11s %s", "passed over", prose.Count(len(r.Range.Skipped), "commit"))
 		}
