@@ -13,6 +13,7 @@ import (
 	"anvil/internal/failure"
 	"anvil/internal/history"
 	"anvil/internal/prose"
+	"anvil/internal/receipt"
 	"anvil/internal/record"
 	"anvil/internal/workspace"
 )
@@ -63,38 +64,41 @@ func start(w *workspace.Workspace, r workspace.Reader) (*auditor, error) {
 	return a, err
 }
 
-// Workspace audits everything.
-func Workspace(ctx context.Context, w *workspace.Workspace) (Report, error) {
-	a, err := start(w, w.Reader)
-	if err != nil {
-		return Report{}, err
-	}
-	a.shared()
-	return a.finish(ctx, a.targets), nil
-}
-
 // Targets audits only the named targets, as r shows them, so that one target never blocks another.
+// It reads every record afresh, and trusts no cache.
 func Targets(ctx context.Context, w *workspace.Workspace, r workspace.Reader, names []string) (Report, error) {
 	a, err := start(w, r)
 	if err != nil {
 		return Report{}, err
 	}
-	return a.finish(ctx, names), nil
+	reports := []Report{a.Report}
+	for _, name := range names {
+		d := r.Dossier(name)
+		reports = append(reports, a.dossier(ctx, d, receipt.WeighAll(r, d, a.signers)))
+	}
+	return sum(reports), nil
 }
 
-func (a *auditor) finish(ctx context.Context, names []string) Report {
-	for _, name := range names {
-		d := a.reader.Dossier(name)
-		a.Targets++
-		a.Problems = append(a.Problems, d.Problems...)
-		c := &targetAudit{auditor: a, Dossier: d}
-		c.target(ctx)
-		c.findings()
-		c.sessions()
-		c.nothingDiscarded(name)
-	}
-	a.Problems = a.Problems.Sorted()
+// dossier audits one target into a report of its own, so that several can be audited at once.
+func (a auditor) dossier(ctx context.Context, d *workspace.Dossier, ledgers []*receipt.Ledger) Report {
+	a.Report = Report{Targets: 1, Problems: slices.Clone(d.Problems)}
+	c := &targetAudit{auditor: &a, Dossier: d, ledgers: ledgers}
+	c.target(ctx)
+	c.findings()
+	c.sessions()
+	c.nothingDiscarded(d.Name)
 	return a.Report
+}
+
+func sum(reports []Report) Report {
+	all := Report{Problems: record.Problems{}, Unchecked: []string{}}
+	for _, r := range reports {
+		all.Targets, all.Findings, all.Receipts = all.Targets+r.Targets, all.Findings+r.Findings, all.Receipts+r.Receipts
+		all.Problems, all.Unchecked = append(all.Problems, r.Problems...), append(all.Unchecked, r.Unchecked...)
+		all.blocked = errors.Join(all.blocked, r.blocked)
+	}
+	all.Problems = all.Problems.Sorted()
+	return all
 }
 
 func (a *auditor) unchecked(err error) {

@@ -22,7 +22,7 @@ func (c *targetAudit) findings() {
 		status[doc.Value.ID] = doc.Value.Status
 	}
 	told := Told(c.Sessions)
-	for i, ledger := range receipt.WeighAll(c.reader, c.Dossier, c.signers) {
+	for i, ledger := range c.ledgers {
 		doc := c.Dossier.Findings[i]
 		f, problem := doc.Value, about(c.auditor, doc)
 		named(problem, "id", f.ID, workspace.Stem(doc.Path))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"anvil/internal/coverage"
+	"anvil/internal/receipt"
 	"anvil/internal/record"
 	"anvil/internal/source"
 	"anvil/internal/workspace"
@@ -18,7 +19,8 @@ const mostUnmapped = 200
 type targetAudit struct {
 	*auditor
 	*workspace.Dossier
-	tree *source.Tree // nil if it is not to be had
+	ledgers []*receipt.Ledger
+	tree    *source.Tree // nil if it is not to be had
 }
 
 // at spells a field's path.

@@ -31,7 +31,7 @@ func Count(n int, noun string) string {
 // Text spells out the characters that a terminal would obey, and keeps tabs and line breaks.
 func Text(s string) string {
 	obeyed := func(r rune) bool {
-		return r != '\n' && r != '\t' && unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
+		return r != '\n' && r != '\t' && unicode.IsControl(r) || r > unicode.MaxASCII && unicode.Is(unicode.Bidi_Control, r)
 	}
 	s = strings.ToValidUTF8(s, "\uFFFD")
 	if !strings.ContainsFunc(s, obeyed) {

@@ -3,11 +3,11 @@ package rank
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"anvil/internal/coverage"
 	"anvil/internal/receipt"
-	"anvil/internal/record"
 	"anvil/internal/source"
 	"anvil/internal/workspace"
 )
@@ -16,14 +16,16 @@ import (
 type Board struct {
 	*Record
 	Catalogue *workspace.Catalogue
-	Dossiers  map[string]*workspace.Dossier
+	Tallies   map[string]Tally
 	Names     []string
 
-	ws *workspace.Workspace
+	ws    *workspace.Workspace
+	slots []workspace.Slot
 }
 
 // Load reads every target's findings. A damaged record of one target adds nothing, and stops no other.
 func Load(w *workspace.Workspace) (*Board, error) {
+	memo := w.Memo("rank")
 	catalogue, err := w.SoundCatalogue()
 	if err != nil {
 		return nil, err
@@ -32,17 +34,24 @@ func Load(w *workspace.Workspace) (*Board, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Board{Record: NewRecord(workspace.Values(catalogue.Patterns), catalogue.Weights.Value), Catalogue: catalogue, Dossiers: map[string]*workspace.Dossier{}, ws: w}
+	b := &Board{Catalogue: catalogue, Tallies: map[string]Tally{}, ws: w}
 	if b.Names, err = w.TargetNames(); err != nil {
 		return nil, err
 	}
-	for _, name := range b.Names {
-		d := w.Dossier(name)
-		b.Dossiers[name] = d
-		for i, ledger := range receipt.WeighAll(w.Reader, d, signers) {
-			b.Add(d.Findings[i].Value, ledger.Rung())
+	tallies := make([]Tally, len(b.Names))
+	b.slots = make([]workspace.Slot, len(b.Names))
+	workspace.Each(len(tallies), func(i int) {
+		if b.slots[i] = memo.Slot(b.Names[i], fmt.Sprint(signers)); !b.slots[i].Get(&tallies[i]) {
+			d := w.Dossier(b.Names[i])
+			if tallies[i] = TallyOf(d, receipt.WeighAll(w.Reader, d, signers)); len(d.Problems) == 0 {
+				b.slots[i].Put(tallies[i])
+			}
 		}
+	})
+	for i, name := range b.Names {
+		b.Tallies[name] = tallies[i]
 	}
+	b.Record = RecordOf(catalogue, tallies)
 	return b, nil
 }
 
@@ -56,7 +65,7 @@ type Standing struct {
 
 // Standing ranks one target, whose records must be sound.
 func (b *Board) Standing(ctx context.Context, name string) (*Standing, error) {
-	d := b.Dossiers[name]
+	d := b.ws.Dossier(name)
 	if err := workspace.Unusable(d.Problems); err != nil {
 		return nil, err
 	}
@@ -70,20 +79,34 @@ func (b *Board) Standing(ctx context.Context, name string) (*Standing, error) {
 
 // All ranks the active targets together. The error names those that had to be left out.
 func (b *Board) All(ctx context.Context) ([]Row, error) {
-	rows := []Row{}
-	var failed error
-	for _, name := range b.Names {
-		if t := b.Dossiers[name].Target; t != nil && t.Value.Status != record.Active && t.Value.Status != "" {
-			continue
+	rows, failed := make([][]Row, len(b.Names)), make([]error, len(b.Names))
+	workspace.Each(len(b.Names), func(i int) {
+		if t := b.Tallies[b.Names[i]]; t.Ranked() {
+			rows[i], failed[i] = b.rowsOf(ctx, t, b.slots[i])
 		}
-		s, err := b.Standing(ctx, name)
-		if err != nil {
-			failed = errors.Join(failed, err)
-			continue
-		}
-		rows = append(rows, s.Rows...)
+	})
+	return Sort(append([]Row{}, slices.Concat(rows...)...)), errors.Join(failed...)
+}
+
+// rowsOf works out coverage only now, since that takes the target's source and Load must not.
+func (b *Board) rowsOf(ctx context.Context, t Tally, slot workspace.Slot) ([]Row, error) {
+	if err := workspace.Unusable(t.Problems); err != nil {
+		return nil, err
 	}
-	return Sort(rows), failed
+	tree, err := b.ws.Tree(ctx, t.Target)
+	if err != nil {
+		return nil, err
+	}
+	if t.Modules == nil {
+		target, err := b.ws.Target(t.Target.Name)
+		sessions, problems := b.ws.Sessions(t.Target.Name)
+		if err = errors.Join(err, workspace.Unusable(problems)); err != nil {
+			return nil, err
+		}
+		t.Cover(coverage.Of(target.Value, tree, workspace.Values(sessions), workspace.Values(b.Catalogue.Techniques)))
+		slot.Put(t)
+	}
+	return b.Rows(t.Target.Name, t.Modules), nil
 }
 
 // Module finds a ranked module by name.

@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"anvil/internal/audit"
 	"anvil/internal/evidence"
 	"anvil/internal/failure"
+	"anvil/internal/findings"
 	"anvil/internal/fuzz"
 	"anvil/internal/prose"
 	"anvil/internal/rank"
@@ -25,10 +25,12 @@ import (
 // Options say what a run does.
 type Options struct {
 	For        time.Duration
+	Jobs       int    // targets at once; 0 picks a number for the machine
 	Module     string // if set, work on this module only
 	Technique  string // if set, with this technique only
 	Config     string // if set, in this configuration only
 	Unattended bool   // leave the commit to the morning
+	All        bool   // the targets were not named, so one that the worker cannot take is passed over
 }
 
 // Loop runs research sessions in one workspace.
@@ -36,14 +38,16 @@ type Loop struct {
 	*evidence.Checker
 	Progress fuzz.Progress
 	Options
+	// Agents is nil unless the user picked one. Without it no source leaves the machine.
+	Agents *Agents
 }
 
-// Summary is what one target's research session came to.
+// Summary is what a run came to on one target.
 type Summary struct {
 	Target   string                `json:"target"`
-	Session  string                `json:"session,omitempty"`
+	Sessions []string              `json:"sessions"`
 	Outcome  record.SessionOutcome `json:"outcome"`
-	Seconds  int                   `json:"seconds"`
+	Spend    record.Spend          `json:"spend"`
 	Findings []record.Finding      `json:"findings"`
 	Handoff  string                `json:"handoff,omitempty"`
 	Commit   string                `json:"commit,omitempty"`
@@ -53,130 +57,174 @@ type Summary struct {
 	Err error `json:"-"`
 }
 
-// Run gives each target an equal share of the time that is left. One that fails does not stop the rest.
+// PassedOver is the outcome on a target where no session began, and none was owed.
+const PassedOver record.SessionOutcome = "passed over"
+
+// stint is one target's part of a run. It is self-contained: it reads the workspace, and writes
+// only that target's paths.
+type stint struct {
+	*Loop
+	Summary
+	weight float64 // its claim on the run, from its priority and its ranking
+	lock   *workspace.Lock
+	// unbuilt is why the built-in worker failed. An agent may yet mend that.
+	unbuilt error
+	growing bool
+	agentWork
+}
+
+// Run does the free work on every target, and then any agent's. A target that fails does not stop the rest.
 func (l *Loop) Run(ctx context.Context, names []string) ([]Summary, error) {
-	if err := receipt.CanSign(l.WS); err != nil {
+	end := time.Now().Add(l.For)
+	stints, err := l.preflight(ctx, names)
+	if err != nil {
 		return nil, err
 	}
 	if err := l.WS.Repo.Recover(ctx); err != nil {
 		return nil, err
 	}
-	end := time.Now().Add(l.For)
-	var summaries []Summary
-	for i, name := range names {
-		if ctx.Err() != nil {
-			break
-		}
-		share := max(time.Until(end)/time.Duration(len(names)-i), l.For/time.Duration(2*len(names)))
-		s := Summary{Target: name, Outcome: record.Failed, Findings: []record.Finding{}}
-		if s.Err = l.target(ctx, &s, time.Now().Add(share)); s.Err != nil {
+	if l.Agents == nil {
+		l.fuzzAll(ctx, stints, end)
+	} else {
+		l.fuzzAll(ctx, stints, time.Now().Add(l.For/freeShare))
+		l.dispatch(ctx, stints, end)
+	}
+	summaries := make([]Summary, len(stints))
+	for i, s := range stints {
+		if s.Err = errors.Join(s.unbuilt, s.Err, s.release()); s.Err != nil {
 			s.Error = s.Err.Error()
+			if s.Outcome == PassedOver {
+				s.Outcome = record.Failed
+			}
 		}
-		summaries = append(summaries, s)
+		slices.SortStableFunc(s.Findings, record.ByImportance)
+		summaries[i] = s.Summary
 	}
 	return summaries, nil
 }
 
-// target is one self-contained job: it reads the workspace, and writes only this target's paths.
-func (l *Loop) target(ctx context.Context, summary *Summary, end time.Time) (err error) {
-	name := summary.Target
-	lock, err := l.WS.Lock("anvil run", name)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, lock.Release()) }()
-	board, standing, err := l.learn(ctx, summary)
-	if err != nil {
-		return err
-	}
-	job, err := l.builtinJob(board, standing)
-	if err != nil {
-		return err
-	}
-	s, err := session.Start(l.WS, standing.Target.Value, record.Builtin)
-	if err != nil {
-		return err
-	}
-	workErr := job.work(ctx, s, end)
-	outcome := record.Finished
-	if ctx.Err() != nil {
-		outcome, workErr = record.Interrupted, failure.Blocked("the run on %s was interrupted", name)
-	} else if workErr != nil {
-		outcome = record.Failed
-	}
-	// What was done is written back and committed even after Ctrl-C.
-	ctx = context.WithoutCancel(ctx)
-	if err := s.Close(outcome, job.handoff(ctx, s.Value(), workErr)); err != nil {
-		return errors.Join(workErr, err)
-	}
-	l.summarise(summary, s.Value())
-	if l.Unattended {
-		return workErr
-	}
-	committed, err := Commit(ctx, l.WS, []string{name}, "")
-	summary.Commit, summary.Problems = committed.Commit, committed.Audit.Problems
-	return errors.Join(workErr, err)
-}
+// freeShare gives the built-in worker at most this part of a run that has an agent.
+const freeShare = 4
 
-// learn brings a target's records into order, and refuses to spend time on one that could not be committed.
-func (l *Loop) learn(ctx context.Context, summary *Summary) (*rank.Board, *rank.Standing, error) {
-	name := summary.Target
-	if err := session.CloseBroken(l.WS, name); err != nil {
-		return nil, nil, err
+// preflight finds, for nothing, what would stop every target, and orders them.
+func (l *Loop) preflight(ctx context.Context, names []string) ([]*stint, error) {
+	if err := receipt.CanSign(l.WS); err != nil {
+		return nil, err
 	}
-	// If a damaged record stops the map, the audit says more.
-	_, unmapped := targets.Map(ctx, l.WS, name)
-	report, err := audit.Targets(ctx, l.WS, l.WS.Reader, []string{name})
-	if err = cmp.Or(err, report.Err(), unmapped); err != nil {
-		summary.Problems = report.Problems
-		return nil, nil, err
+	if err := l.Agents.preflight(ctx); err != nil {
+		return nil, err
 	}
 	board, err := rank.Load(l.WS)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	standing, err := board.Standing(ctx, name)
-	return board, standing, err
-}
-
-func (l *Loop) summarise(summary *Summary, s record.Session) {
-	summary.Session, summary.Outcome, summary.Seconds, summary.Handoff = s.ID, s.Outcome, s.Spend.Seconds, s.Handoff
-	docs, _ := l.WS.Findings(s.Target)
-	for _, f := range workspace.Values(docs) {
-		if slices.Contains(s.Findings, f.ID) {
-			summary.Findings = append(summary.Findings, f)
-		}
-	}
-	slices.SortStableFunc(summary.Findings, record.ByImportance)
-}
-
-// Active lists the targets that `run --all` takes, by priority and then by their best module.
-func Active(ctx context.Context, w *workspace.Workspace) ([]string, error) {
-	board, err := rank.Load(w)
-	if err != nil {
+	if err := l.checkTechnique(board.Catalogue); err != nil {
 		return nil, err
 	}
 	rows, _ := board.All(ctx) // a target that cannot be ranked still gets its turn, and says why then
-	best := map[string]float64{}
+	best, top := map[string]float64{}, 0.01
 	for _, row := range rows {
-		best[row.Target] = max(best[row.Target], row.Score)
+		best[row.Target], top = max(best[row.Target], row.Score), max(top, row.Score)
 	}
-	target := func(name string) record.Target {
-		if doc := board.Dossiers[name].Target; doc != nil {
-			return doc.Value
+	stints := make([]*stint, len(names))
+	for i, name := range names {
+		stints[i] = &stint{
+			Loop: l, Summary: Summary{Target: name, Outcome: PassedOver, Sessions: []string{}, Findings: []record.Finding{}},
+			weight: board.Tallies[name].Target.Priority.Weight() * (1 + best[name]/top),
 		}
-		return record.Target{}
 	}
-	names := slices.DeleteFunc(slices.Clone(board.Names), func(name string) bool { return cmp.Or(target(name).Status, record.Active) != record.Active })
-	slices.SortStableFunc(names, func(a, b string) int {
-		return cmp.Or(target(a).Priority.Order()-target(b).Priority.Order(), cmp.Compare(best[b], best[a]))
-	})
-	return names, nil
+	slices.SortStableFunc(stints, func(a, b *stint) int { return cmp.Compare(b.weight, a.weight) })
+	return stints, nil
+}
+
+func (l *Loop) checkTechnique(catalogue *workspace.Catalogue) error {
+	technique, _ := catalogue.Technique(l.Technique)
+	if err := notAmong("technique", l.Technique, workspace.Stems(catalogue.Techniques)); err != nil || l.Technique == "" {
+		return err
+	}
+	if builtinTechniques(catalogue)[technique.ID] == 0 && (l.Agents == nil || !slices.Contains(technique.Performers, "agent")) {
+		return failure.Input("%s needs an agent or a person", l.Technique).Hint("the built-in worker performs %s and %s", fuzz.ShippedHarnesses, fuzz.APIFuzzing)
+	}
+	return nil
+}
+
+// take locks the target, brings its records into order, and refuses to spend anything on one that could not be committed.
+func (s *stint) take(ctx context.Context) (err error) {
+	if s.lock != nil {
+		return nil
+	}
+	if s.lock, err = s.WS.LockAsWorker("anvil run", s.Target); err != nil {
+		return err
+	}
+	unchecked, broken := Recover(s.WS, s.Target)
+	// If a damaged record stops these, the audit says more.
+	_, unmapped := targets.Map(ctx, s.WS, s.Target)
+	report, err := audit.Targets(ctx, s.WS, s.WS.Reader, []string{s.Target})
+	if err = cmp.Or(err, report.Err(), broken, unmapped); err != nil {
+		s.Problems = report.Problems
+		return err
+	}
+	for _, f := range unchecked {
+		if _, err := findings.VerifyOne(ctx, s.Checker, f, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stint) release() error {
+	lock := s.lock
+	if s.lock = nil; lock == nil {
+		return nil
+	}
+	return lock.Release()
+}
+
+// standing ranks the target afresh, with all that has been found since.
+func (s *stint) standing(ctx context.Context) (*rank.Board, *rank.Standing, error) {
+	board, err := rank.Load(s.WS)
+	if err != nil {
+		return nil, nil, err
+	}
+	standing, err := board.Standing(ctx, s.Target)
+	return board, standing, err
+}
+
+// close ends a session, adds it to the summary and commits. It does so even after Ctrl-C.
+func (s *stint) close(ctx context.Context, open *session.Session, failed bool, handoff string) error {
+	s.Outcome = record.Finished
+	if ctx.Err() != nil {
+		s.Outcome = record.Interrupted
+	} else if failed {
+		s.Outcome = record.Failed
+	}
+	if err := open.Close(s.Outcome, handoff); err != nil {
+		return err
+	}
+	v := open.Value()
+	s.Sessions, s.Handoff, s.Spend = append(s.Sessions, v.ID), v.Handoff, s.Spend.Add(v.Spend)
+	docs, _ := s.WS.Findings(s.Target)
+	s.Findings = slices.DeleteFunc(workspace.Values(docs), func(f record.Finding) bool { return !slices.Contains(s.Sessions, f.Session) })
+	if s.Unattended {
+		return nil
+	}
+	committed, err := Commit(context.WithoutCancel(ctx), s.WS, []string{s.Target}, "")
+	s.Commit, s.Problems = cmp.Or(committed.Commit, s.Commit), committed.Audit.Problems
+	return err
+}
+
+// Active lists the targets that `run --all` takes. One whose record cannot be read is among them, to say so.
+func Active(w *workspace.Workspace) ([]string, error) {
+	names, err := w.TargetNames()
+	return slices.DeleteFunc(names, func(name string) bool {
+		doc, err := w.Target(name)
+		return err == nil && doc.Value.Status != record.Active
+	}), err
 }
 
 func notAmong(what, word string, known []string) error {
 	if word == "" || slices.Contains(known, word) {
 		return nil
 	}
-	return failure.Input("there is no %s %q", what, word).Hint("choose from %s", strings.TrimSpace(prose.Few(known, 30)))
+	return failure.Input("there is no %s %q", what, word).Hint("choose from %s", prose.Few(known, 30))
 }

@@ -9,8 +9,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
+	"sync/atomic"
 
 	"anvil/internal/failure"
 	"anvil/internal/record"
@@ -21,6 +21,11 @@ type Reader struct{ FS fs.FS }
 
 // ReadFile reads a regular file of at most record.MaxSize.
 func (r Reader) ReadFile(name string) ([]byte, error) {
+	if quick, ok := r.FS.(interface{ readRegular(string) ([]byte, bool) }); ok {
+		if content, ok := quick.readRegular(name); ok {
+			return content, nil
+		}
+	}
 	info, err := fs.Stat(r.FS, name)
 	switch {
 	case err != nil:
@@ -111,19 +116,33 @@ func loadDir[T record.Record](r Reader, dir string) ([]*record.Doc[T], record.Pr
 	return slices.DeleteFunc(docs, func(d *record.Doc[T]) bool { return d == nil }), append(all, slices.Concat(problems...)...)
 }
 
+// spareCores keeps nested calls of Each from starting more goroutines than can run.
+var spareCores = make(chan struct{}, runtime.GOMAXPROCS(0)-1)
+
 // Each calls do for 0 to n-1, on all cores.
 func Each(n int, do func(i int)) {
-	var g errgroup.Group
-	workers := min(n, runtime.GOMAXPROCS(0))
-	for w := range workers {
-		g.Go(func() error {
-			for i := w; i < n; i += workers {
-				do(i)
-			}
-			return nil
-		})
+	var next atomic.Int64
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			do(i)
+		}
 	}
-	_ = g.Wait()
+	// The caller works too, since a new goroutine must first grow its stack.
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	for range n - 1 {
+		select {
+		case spareCores <- struct{}{}:
+			helpers.Go(func() {
+				work()
+				<-spareCores
+			})
+			continue
+		default:
+		}
+		break
+	}
+	work()
 }
 
 // Stem is the name that a record's file gives it.
@@ -170,6 +189,15 @@ func (c *Catalogue) Technique(id string) (record.Technique, bool) {
 // HasPattern reports whether id names a pattern.
 func (c *Catalogue) HasPattern(id string) bool {
 	return slices.ContainsFunc(c.Patterns, func(d *record.Doc[record.Pattern]) bool { return d.Value.ID == id })
+}
+
+// Stems returns the names that their files give docs.
+func Stems[T record.Record](docs []*record.Doc[T]) []string {
+	names := make([]string, len(docs))
+	for i, doc := range docs {
+		names[i] = Stem(doc.Path)
+	}
+	return names
 }
 
 // Values returns the front matter of docs.

@@ -54,7 +54,7 @@ func open(dir string, repo *history.Repo, cfg *config.Config) (*Workspace, error
 	if err != nil {
 		return nil, err
 	}
-	return &Workspace{Reader: Reader{root.FS()}, Root: dir, Repo: repo, Config: cfg, root: root}, nil
+	return &Workspace{Reader: Reader{filesOf(root)}, Root: dir, Repo: repo, Config: cfg, root: root}, nil
 }
 
 // Close releases the workspace's directory handle.
