@@ -9,14 +9,14 @@ linters:
       # No import points up the table in docs/architecture.md.
       rules:
         ground:
-          files: ["**/internal/{failure,prose,record,workspace,history,source,sandbox,config}/**"]
+          files: ["**/internal/{failure,prose,secrets,record,workspace,history,source,sandbox,config}/**"]
           deny:
             - { pkg: anvil/internal/codemap }
             - { pkg: anvil/internal/crash }
             - { pkg: anvil/internal/toolchain }
             - { pkg: anvil/internal/api }
         reading:
-          files: ["**/internal/{failure,prose,record,workspace,history,source,sandbox,config,codemap,crash,toolchain,api}/**"]
+          files: ["**/internal/{failure,prose,secrets,record,workspace,history,source,sandbox,config,codemap,crash,toolchain,api}/**"]
           deny:
             - { pkg: anvil/internal/audit }
             - { pkg: anvil/internal/rank }
@@ -24,7 +24,7 @@ linters:
             - { pkg: anvil/internal/evidence }
             - { pkg: anvil/internal/receipt }
         judgement:
-          files: ["**/internal/{failure,prose,record,workspace,history,source,sandbox,config,codemap,crash,toolchain,api,audit,rank,coverage,evidence,receipt}/**"]
+          files: ["**/internal/{failure,prose,secrets,record,workspace,history,source,sandbox,config,codemap,crash,toolchain,api,audit,rank,coverage,evidence,receipt}/**"]
           deny:
             - { pkg: anvil/internal/research }
             - { pkg: anvil/internal/fuzz }

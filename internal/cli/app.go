@@ -72,7 +72,7 @@ func (a *app) root(stderr io.Writer) *cli.App {
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		Flags:                     globalFlags(),
-		Commands:                  slices.Concat(a.setupCommands(), a.targetCommands(), a.researchCommands(), a.findingCommands(), a.evidenceCommands(), a.reviewCommands()),
+		Commands:                  slices.Concat(a.setupCommands(), a.targetCommands(), a.researchCommands(), a.workerCommands(), a.findingCommands(), a.evidenceCommands(), a.reviewCommands(), a.disclosureCommands()),
 	}
 	var finish func(commands []*cli.Command)
 	finish = func(commands []*cli.Command) {

@@ -22,17 +22,6 @@ func (a *app) researchCommands() []*cli.Command {
 		{Name: "audit", Usage: "check schemas, references, maps, coverage claims and receipts", ArgsUsage: "[TARGET…]", Action: a.inWorkspace(0, many, a.audit)},
 		{Name: "rank", Usage: "order modules by what a sitting on each should yield", ArgsUsage: "[NAME]", Action: a.inWorkspace(0, 1, a.rank)},
 		{Name: "context", Usage: "print what a worker loads", ArgsUsage: "NAME", Action: a.inWorkspace(1, 1, a.context)},
-		{
-			Name: "run", Usage: "work on targets: build, fuzz, verify, write back, commit", ArgsUsage: "NAME… | --all",
-			Flags: []cli.Flag{
-				toggle("all", "take every active target"),
-				&cli.StringFlag{Name: "for", Value: "30m", Usage: "the `TIME` for the whole run, such as 90s, 5m or 8h"},
-				&cli.StringFlag{Name: "agent", Value: record.Builtin, Usage: "the `WORKER`"},
-				text("module", "work on this `MODULE` only"), text("technique", "use this `TECHNIQUE` only"), text("config", "build this configuration (`NAME`) only"),
-				toggle("unattended", "leave the commit to the morning"),
-			},
-			Action: a.inWorkspace(0, many, a.run),
-		},
 	}
 }
 
@@ -102,7 +91,7 @@ func (a *app) context(c *cli.Context, w *workspace.Workspace) error {
 	if err != nil {
 		return err
 	}
-	learned, err := research.Learn(c.Context, w, name)
+	learned, err := research.Learn(c.Context, w, name, research.ContextSize, true)
 	if err != nil {
 		return err
 	}
@@ -126,60 +115,4 @@ func duration(c *cli.Context, flag string) (time.Duration, error) {
 		return 0, failure.Input("--%s %s is not a length of time", flag, c.String(flag)).Hint("write it with a unit, such as 90s, 5m or 8h")
 	}
 	return d, nil
-}
-
-func (a *app) run(c *cli.Context, w *workspace.Workspace) (err error) {
-	options := research.Options{Module: c.String("module"), Technique: c.String("technique"), Config: c.String("config"), Unattended: c.Bool("unattended")}
-	if options.For, err = duration(c, "for"); err != nil {
-		return err
-	}
-	if c.String("agent") != record.Builtin {
-		return failure.Input("there is no worker %q", c.String("agent")).Hint("this anvil has only --agent builtin")
-	}
-	names, err := named(c, w, func() ([]string, error) { return research.Active(c.Context, w) })
-	if err != nil {
-		return err
-	}
-	checker, err := a.checker(c, w)
-	if err != nil {
-		return err
-	}
-	summaries, err := (&research.Loop{Checker: checker, Progress: a.progress, Options: options}).Run(c.Context, names)
-	if err != nil {
-		return err
-	}
-	errs := []error{c.Context.Err()}
-	for _, s := range summaries {
-		errs = append(errs, s.Err)
-	}
-	return cmp.Or(a.show(append([]research.Summary{}, summaries...), func() { a.showRun(summaries, options) }), worst(errs))
-}
-
-func (a *app) showRun(summaries []research.Summary, options research.Options) {
-	var found int
-	for _, s := range summaries {
-		found += len(s.Findings)
-		a.say("\n%s: %s after %s, with %s", s.Target, s.Outcome, time.Duration(s.Seconds)*time.Second, prose.Count(len(s.Findings), "new finding"))
-		for _, f := range s.Findings {
-			a.say("  %s  %s  %s  %s (%s)", f.ID, f.Severity, f.Evidence, prose.Line(f.Title), prose.Line(f.Place()))
-		}
-		// With one target, the error is the command's own last word.
-		if lines := s.Handoff; s.Err == nil || len(summaries) > 1 || s.Outcome == record.Interrupted {
-			a.say("%s", indent(cmp.Or(lines, s.Error)))
-		}
-		a.problems(s.Problems)
-		if s.Commit != "" {
-			a.say("  Committed as %s.", prose.Rev(s.Commit))
-		}
-	}
-	switch {
-	case len(summaries) == 0:
-		a.say("No target is active.")
-	case options.Unattended:
-		a.next("anvil finding list, then anvil commit --all")
-	case found > 0:
-		a.next("anvil finding list")
-	case summaries[0].Err == nil:
-		a.next("anvil context %s", summaries[0].Target)
-	}
 }

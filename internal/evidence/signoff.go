@@ -65,6 +65,14 @@ func SignOff(w *workspace.Workspace, f record.Finding) (record.Receipt, error) {
 	if err := workspace.Unusable(ledger.Problems); err != nil {
 		return record.Receipt{}, err
 	}
+	if target.Build.ChangedIn != "" {
+		return record.Receipt{}, failure.No("an agent changed the recipe of %s, and no person has accepted that", f.Target).Hint("read it, then run `anvil target accept %s`", f.Target)
+	}
+	for _, rung := range record.Executed {
+		if held, ok := ledger.Held(rung); ok && held.RecipeChangedIn != "" && held.Hashes.Recipe != d.Hashes.Recipe {
+			return record.Receipt{}, failure.No("%s was shown with an agent's recipe, which is not the one that was accepted", rung).Hint("run `anvil verify %s`", f.ID)
+		}
+	}
 	if outstanding := ledger.Outstanding(); len(outstanding) > 0 {
 		names := make([]string, len(outstanding))
 		for i, rung := range outstanding {

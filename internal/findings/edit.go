@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"anvil/internal/disclosure"
 	"anvil/internal/evidence"
 	"anvil/internal/failure"
 	"anvil/internal/prose"
@@ -26,7 +27,7 @@ import (
 type Edit struct {
 	Title, Cause, Reachability string
 	At                         string // FILE or FILE:LINE
-	CWE, Severity              string
+	CWE, Severity, CVSS        string
 	Pattern, Technique, Config string
 	CVEs                       []string
 	Driver                     *toolchain.Driver
@@ -62,13 +63,19 @@ func (e Edit) apply(ctx context.Context, w *workspace.Workspace, t record.Target
 	case len(e.Title) > mostTitleLen:
 		return nil, failure.Input("the title is over %d bytes; put the detail in the cause", mostTitleLen)
 	case e.Pattern != "" && !catalogue.HasPattern(e.Pattern):
-		return nil, failure.Input("there is no pattern %q", e.Pattern).Hint("choose from %s", stems(catalogue.Patterns))
+		return nil, failure.Input("there is no pattern %q", e.Pattern).Hint("choose from %s", strings.Join(workspace.Stems(catalogue.Patterns), ", "))
 	case e.Technique != "" && !knownTechnique:
-		return nil, failure.Input("there is no technique %q", e.Technique).Hint("choose from %s", stems(catalogue.Techniques))
+		return nil, failure.Input("there is no technique %q", e.Technique).Hint("choose from %s", strings.Join(workspace.Stems(catalogue.Techniques), ", "))
 	case e.Severity != "" && !knownSeverity:
 		return nil, failure.Input("%q is not a severity", e.Severity).Hint("choose from info, low, medium, high, critical")
 	case unknownConfig != nil:
 		return nil, unknownConfig
+	}
+	if e.CVSS != "" {
+		f.CVSS = strings.ToUpper(strings.TrimSpace(e.CVSS))
+		if _, err := disclosure.Score(f.CVSS); err != nil {
+			return nil, err
+		}
 	}
 	if digitsOnly.MatchString(e.CWE) {
 		e.CWE = "CWE-" + e.CWE
@@ -100,14 +107,6 @@ func (e Edit) apply(ctx context.Context, w *workspace.Workspace, t record.Target
 		return nil, failure.Input("a reproducer is a driver and an input together")
 	}
 	return files, nil
-}
-
-func stems[T record.Record](docs []*record.Doc[T]) string {
-	names := make([]string, len(docs))
-	for i, doc := range docs {
-		names[i] = workspace.Stem(doc.Path)
-	}
-	return strings.Join(names, ", ")
 }
 
 // locate refuses a place that the pinned source does not have.
@@ -169,6 +168,12 @@ func Change(ctx context.Context, w *workspace.Workspace, f record.Finding, e Edi
 	if _, err := (&record.Doc[record.Finding]{Value: f}).Render(); err != nil {
 		return f, workspace.Refused(err)
 	}
+	// A kill between the files and the record must not leave a rung that nothing backs.
+	if len(files) > 0 {
+		if _, err := workspace.Update(w, workspace.FindingPath(f), withoutEvidence); err != nil {
+			return f, err
+		}
+	}
 	dir := workspace.FindingDir(f.Target, f.ID)
 	for name, content := range files {
 		// Receipts name the old bytes, so those are kept.
@@ -182,6 +187,12 @@ func Change(ctx context.Context, w *workspace.Workspace, f record.Finding, e Edi
 		}
 	}
 	return update(w, f, func(stored *record.Finding) { *stored = f })
+}
+
+func withoutEvidence(f *record.Finding) {
+	if f.Evidence = record.Unverified; f.Status == record.Accepted {
+		f.Status = record.Candidate
+	}
 }
 
 // SetStatus moves a finding in its lifecycle. Candidate reopens it; whether it is then accepted is anvil's to say.

@@ -93,6 +93,11 @@ func (c *campaign) report(ctx context.Context) error {
 			}
 		}
 	}
+	if c.ran() {
+		if err := c.rememberLines(all); err != nil {
+			return err
+		}
+	}
 	return c.findUnreached(ctx)
 }
 

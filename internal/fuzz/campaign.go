@@ -50,6 +50,10 @@ type Plan struct {
 	Scores map[string]float64
 	// Module, if set, keeps only the harnesses that reach it.
 	Module string
+	// Harness, if set, is the only one to run: a file in the target's harnesses folder.
+	Harness string
+	// Cores is how many harnesses run at once; the default is one on each.
+	Cores int
 	// Earlier is each harness's last record. One that stalled on the same code rests.
 	Earlier map[string]record.HarnessRun
 }
@@ -126,7 +130,7 @@ func (c *campaign) run(ctx context.Context) (err error) {
 	// A slow build must not leave a run with no fuzzing at all.
 	left := max(c.For-time.Since(c.Started), c.For/2)
 	end := time.Now().Add(left)
-	if _, writes := c.Techniques[APIFuzzing]; writes {
+	if _, writes := c.Techniques[APIFuzzing]; writes && c.Harness == "" {
 		c.deadline = time.Now().Add(max(left/2, shortestTurn))
 		if err := c.share(ctx, func(r *runner) bool { return r.slices == 0 }); err != nil {
 			return err
@@ -167,14 +171,18 @@ func (c *campaign) enlistExisting() error {
 			c.enlist(&runner{name: file, technique: ShippedHarnesses, driver: shipped[file], promise: 1})
 		}
 	}
-	if _, wanted := c.Techniques[APIFuzzing]; wanted {
+	// The target's own harnesses serve whichever other technique is being performed.
+	for technique := range c.Techniques {
+		if technique == ShippedHarnesses {
+			continue
+		}
 		files, err := c.Checker.WS.Files(workspace.HarnessesDir(c.Build.Target.Name))
 		if err != nil {
 			return err
 		}
 		for _, name := range slices.Sorted(maps.Keys(files)) {
-			if toolchain.IsDriverName(name) {
-				c.enlist(&runner{name: "harnesses/" + name, technique: APIFuzzing, driver: toolchain.Driver{Name: name, Source: files[name]}, promise: 1})
+			if toolchain.IsDriverName(name) && (c.Harness == "" || c.Harness == name) {
+				c.enlist(&runner{name: "harnesses/" + name, technique: technique, driver: toolchain.Driver{Name: name, Source: files[name]}, promise: 1})
 			}
 		}
 	}

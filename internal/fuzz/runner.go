@@ -188,7 +188,7 @@ func (c *campaign) setAside(ctx context.Context, r *runner, cause error) error {
 	if r.state == record.Unusable {
 		return nil
 	}
-	r.state, r.reason = record.Unusable, prose.Clip(prose.Line(cause.Error()), 300)
+	r.state, r.reason = record.Unusable, prose.Clip(prose.Line(cause.Error()), 600)
 	if r.written != nil && r.written.Fallback != nil {
 		simpler := c.writtenRunner(*r.written.Fallback, r.name+"-alone")
 		simpler.promise = r.promise

@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -122,7 +123,7 @@ func (c *campaign) retire(ctx context.Context, r *runner) error {
 // share runs the wanted harnesses on every core until they stall or time is up.
 func (c *campaign) share(ctx context.Context, wanted func(*runner) bool) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for range runtime.NumCPU() {
+	for range cmp.Or(c.Cores, runtime.NumCPU()) {
 		group.Go(func() error {
 			for ctx.Err() == nil {
 				t, ok, wait := c.next(wanted)

@@ -49,6 +49,11 @@ type Spend struct {
 	Estimated bool `json:"estimated,omitempty"`
 }
 
+// Add returns the sum of two spends.
+func (s Spend) Add(o Spend) Spend {
+	return Spend{s.Seconds + o.Seconds, s.USD + o.USD, s.Tokens + o.Tokens, s.Turns + o.Turns, s.Estimated || o.Estimated}
+}
+
 // Attempt is one technique tried on one module.
 type Attempt struct {
 	Module     string            `json:"module"`

@@ -39,9 +39,9 @@ const Active TargetStatus = "active"
 // Priority is high, normal or low.
 type Priority string
 
-// Order puts high priority first.
-func (p Priority) Order() int {
-	return slices.Index([]Priority{"high", "normal", "low"}, cmp.Or(p, "normal"))
+// Weight is a target's share of a run, beside one of normal priority.
+func (p Priority) Weight() float64 {
+	return cmp.Or(map[Priority]float64{"high": 3, "low": 1.0 / 3}[p], 1)
 }
 
 // Depends lists what a build needs besides the target's own source.

@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"runtime"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"anvil/internal/failure"
 	"anvil/internal/fuzz"
@@ -23,38 +26,93 @@ type builtinJob struct {
 	standing   *rank.Standing
 	techniques map[string]float64
 	configs    []string
+	cores      int
 	results    []fuzz.Result
 	built      []targets.Built
 }
 
-// builtinJob checks what was asked for, before anything is written.
-func (l *Loop) builtinJob(board *rank.Board, standing *rank.Standing) (*builtinJob, error) {
-	t := standing.Target.Value
-	j := &builtinJob{Loop: l, standing: standing, techniques: map[string]float64{}, configs: t.Build.ConfigNames()}
+// builtinTechniques gives the share of lines at which each of the built-in worker's techniques completes.
+func builtinTechniques(catalogue *workspace.Catalogue) map[string]float64 {
+	techniques := map[string]float64{}
 	for _, id := range []string{fuzz.ShippedHarnesses, fuzz.APIFuzzing} {
-		if technique, ok := board.Catalogue.Technique(id); ok && slices.Contains(technique.Performers, record.Builtin) {
-			j.techniques[id] = technique.CompletesAt
+		if technique, ok := catalogue.Technique(id); ok && slices.Contains(technique.Performers, record.Builtin) {
+			techniques[id] = technique.CompletesAt
 		}
 	}
+	return techniques
+}
+
+// fuzzAll runs the built-in worker on several targets at once. Each gets a share of the time that
+// is left, by its weight, so what one gives up goes to the others.
+func (l *Loop) fuzzAll(ctx context.Context, stints []*stint, end time.Time) {
+	const worthAnotherRound = 30 * time.Second
+	whole := time.Until(end)
+	for round := stints; len(round) > 0 && ctx.Err() == nil; {
+		workers := min(cmp.Or(l.Jobs, max(runtime.NumCPU()/2, 1)), len(round))
+		var group errgroup.Group
+		group.SetLimit(workers)
+		for i, s := range round {
+			var waiting float64
+			for _, other := range round[i:] {
+				waiting += other.weight
+			}
+			group.Go(func() error {
+				// A slow build before it must not leave a target with nothing.
+				left := max(time.Until(end), whole/time.Duration(2*len(stints)))
+				share := max(time.Duration(float64(left)*min(1, float64(workers)*s.weight/waiting)), whole/time.Duration(2*len(stints)))
+				if ctx.Err() == nil {
+					s.Err = s.fuzz(ctx, share, max(runtime.NumCPU()/workers, 1))
+				}
+				if l.Agents == nil || s.Err != nil {
+					s.Err = errors.Join(s.Err, s.release())
+				}
+				return nil
+			})
+		}
+		_ = group.Wait()
+		round = slices.DeleteFunc(slices.Clone(round), func(s *stint) bool {
+			return !s.growing || s.Err != nil || len(stints) == 1 || time.Until(end) < max(worthAnotherRound, whole/10)
+		})
+	}
+}
+
+// fuzz is one research session of the built-in worker. Its error is for what no agent could mend.
+func (s *stint) fuzz(ctx context.Context, length time.Duration, cores int) error {
+	end := time.Now().Add(length)
+	s.growing = false
+	if err := s.take(ctx); err != nil {
+		return err
+	}
+	board, standing, err := s.standing(ctx)
+	if err != nil {
+		return err
+	}
+	t := standing.Target.Value
+	j := &builtinJob{Loop: s.Loop, standing: standing, techniques: builtinTechniques(board.Catalogue), configs: t.Build.ConfigNames(), cores: cores}
 	var modules []string
 	for _, row := range standing.Rows {
 		modules = append(modules, row.Module)
 	}
-	if _, known := board.Catalogue.Technique(l.Technique); known && j.techniques[l.Technique] == 0 {
-		return nil, failure.Input("%s needs an agent or a person", l.Technique).Hint("the built-in worker performs %s and %s", fuzz.ShippedHarnesses, fuzz.APIFuzzing)
+	if err := cmp.Or(notAmong("in-scope module", s.Module, modules), notAmong("configuration", s.Config, j.configs)); err != nil {
+		return err
 	}
-	err := cmp.Or(notAmong("in-scope module", l.Module, modules), notAmong("configuration", l.Config, j.configs),
-		notAmong("technique", l.Technique, slices.Sorted(maps.Keys(j.techniques))))
+	maps.DeleteFunc(j.techniques, func(id string, _ float64) bool { return cmp.Or(s.Technique, id) != id })
+	if s.Config != "" {
+		j.configs = []string{s.Config}
+	}
+	if len(j.techniques) == 0 || t.Build.Recipe == "" && (s.All || s.Agents != nil) {
+		s.Handoff = "The built-in worker has nothing to do here: it fuzzes only C and C++."
+		return nil
+	}
+	open, err := session.Start(s.WS, t, record.Builtin)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if l.Technique != "" {
-		j.techniques = map[string]float64{l.Technique: j.techniques[l.Technique]}
+	if s.unbuilt = j.work(ctx, open, end); ctx.Err() != nil {
+		s.unbuilt = failure.Blocked("the run on %s was interrupted", s.Target)
 	}
-	if l.Config != "" {
-		j.configs = []string{l.Config}
-	}
-	return j, nil
+	s.growing = s.unbuilt == nil && slices.ContainsFunc(open.Value().Harnesses, func(h record.HarnessRun) bool { return h.State == record.Growing })
+	return s.close(ctx, open, s.unbuilt != nil, j.handoff(context.WithoutCancel(ctx), open.Value(), s.unbuilt))
 }
 
 // work fuzzes each configuration in turn. One that does not build does not stop the others.
@@ -71,7 +129,7 @@ func (j *builtinJob) work(ctx context.Context, s *session.Session, end time.Time
 		if err == nil {
 			j.built = append(j.built, built)
 			err = j.fuzz(ctx, s, fuzz.Plan{
-				Checker: j.Checker, Session: s, Build: built.Build, Progress: j.Progress, For: share, Started: started,
+				Checker: j.Checker, Session: s, Build: built.Build, Progress: j.Progress, For: share, Started: started, Cores: j.cores,
 				Techniques: j.techniques, Scores: scores, Module: j.Module, Earlier: j.earlier(config),
 			})
 		}

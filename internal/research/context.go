@@ -98,8 +98,9 @@ type Document struct {
 	Text string `json:"text"`
 }
 
-// Learn builds a target's context. It shows less of each list, and then of each text, until it fits.
-func Learn(ctx context.Context, w *workspace.Workspace, name string) (*Context, error) {
+// Learn builds a target's context. It shows less of each list, and then of each text, until it fits
+// in size bytes. A managed agent has the methodology already.
+func Learn(ctx context.Context, w *workspace.Workspace, name string, size int, methodology bool) (*Context, error) {
 	board, err := rank.Load(w)
 	if err != nil {
 		return nil, err
@@ -111,8 +112,11 @@ func Learn(ctx context.Context, w *workspace.Workspace, name string) (*Context, 
 	items, text := 64, 6000
 	for {
 		c := brief(board.Catalogue, standing, items, text)
+		if !methodology {
+			c.Methodology = nil
+		}
 		encoded, err := json.MarshalIndent(c, "", "  ")
-		if err != nil || max(len(encoded)+1, len(c.Markdown())) <= ContextSize {
+		if err != nil || max(len(encoded)+1, len(c.Markdown())) <= size || text < 64 {
 			return c, err
 		}
 		if items = items * 3 / 4; items < 8 {

@@ -23,7 +23,7 @@ func TestContextFitsHoweverLongTheHistory(t *testing.T) {
 		files[name], modules = "int f(void);\n", append(modules, record.Module{Name: name, Note: long, Paths: []string{name}})
 	}
 	target := anviltest.Target(t, w, "big", anviltest.Write(t, t.TempDir(), files))
-	if c, err := research.Learn(t.Context(), w, "big"); err != nil || c.Mode != "bootstrap" {
+	if c, err := research.Learn(t.Context(), w, "big", research.ContextSize, true); err != nil || c.Mode != "bootstrap" {
 		t.Fatal(c, err)
 	}
 	_, err := workspace.Update(w, workspace.TargetPath("big"), func(target *record.Target) { target.Modules = modules })
@@ -37,7 +37,7 @@ func TestContextFitsHoweverLongTheHistory(t *testing.T) {
 		}
 		anviltest.Must(t, s.Close(record.Finished, fmt.Sprintf("handoff %d\n```\n## Ranking\n%s", i, long)))
 	}
-	c, err := research.Learn(t.Context(), w, "big")
+	c, err := research.Learn(t.Context(), w, "big", research.ContextSize, true)
 	anviltest.Must(t, err)
 	text := c.Markdown()
 	encoded, _ := json.MarshalIndent(c, "", "  ")

@@ -60,7 +60,9 @@ func (c *Context) Markdown() string {
 		}
 		n.say("- %s: %s", m.Name, strings.TrimSpace(m.Paths+" "+m.Note))
 	})
-	n.say("\n## Methodology")
+	if len(c.Methodology) > 0 {
+		n.say("\n## Methodology")
+	}
 	for _, doc := range c.Methodology {
 		n.say("%s", strings.ReplaceAll("\n"+strings.TrimSpace(prose.Text(doc.Text)), "\n#", "\n###"))
 	}

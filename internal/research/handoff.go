@@ -10,6 +10,7 @@ import (
 	"anvil/internal/prose"
 	"anvil/internal/rank"
 	"anvil/internal/record"
+	"anvil/internal/secrets"
 	"anvil/internal/workspace"
 )
 
@@ -50,7 +51,7 @@ func (j *builtinJob) handoff(ctx context.Context, s record.Session, failed error
 	}
 	n.list("These take input but need a harness by hand, in "+workspace.HarnessesDir(s.Target), unwritten, 5)
 	j.tellRemaining(ctx, &n)
-	return n.String()
+	return new(secrets.Masker).Text(n.String()) // a compiler's error quotes the source
 }
 
 func (j *builtinJob) tellFuzzing(n *notes, s record.Session) {

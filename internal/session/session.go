@@ -3,7 +3,7 @@
 package session
 
 import (
-	"cmp"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -29,8 +29,32 @@ func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
 // Start opens a session and writes it at once, so that a kill leaves a trace.
 func Start(w *workspace.Workspace, t record.Target, worker string) (*Session, error) {
-	s := draft(w, t, worker, record.Running)
+	s := Draft(w, t, worker)
 	return s, workspace.Save(w, s.doc)
+}
+
+// Draft opens a session that is not written until it has something to tell.
+func Draft(w *workspace.Workspace, t record.Target, worker string) *Session {
+	return draft(w, t, worker, record.Running)
+}
+
+// Held returns the session that holds a target across commands, or nil.
+func Held(w *workspace.Workspace, target string) *Session {
+	id := w.Held(target)
+	if id == "" {
+		return nil
+	}
+	doc, err := workspace.Read[record.Session](w.Reader, workspace.SessionsDir(target)+"/"+id+".md")
+	if err != nil {
+		return nil
+	}
+	return &Session{ws: w, doc: doc}
+}
+
+// Written reports whether the session has a record yet.
+func (s *Session) Written() bool {
+	_, err := fs.Stat(s.ws.FS, s.doc.Path)
+	return err == nil
 }
 
 func draft(w *workspace.Workspace, t record.Target, worker string, outcome record.SessionOutcome) *Session {
@@ -43,16 +67,29 @@ func draft(w *workspace.Workspace, t record.Target, worker string, outcome recor
 	}}
 }
 
-// ForPerson returns the session that gathers what a person files today. It is written with its first finding.
+// ForPerson returns the held session, or else the one that gathers what a person files today,
+// which is written with its first finding.
 func ForPerson(w *workspace.Workspace, t record.Target) *Session {
+	if held := Held(w, t.Name); held != nil {
+		return held
+	}
 	docs, problems := w.Sessions(t.Name)
 	if len(docs) > 0 && len(problems) == 0 {
 		last := docs[len(docs)-1]
-		if v := last.Value; v.Worker == Person && v.Rev == t.Pin.Rev && time.Since(v.Started) < 12*time.Hour {
+		if v := last.Value; v.Worker == Person && v.Outcome == record.Finished && v.Rev == t.Pin.Rev && time.Since(v.Started) < 12*time.Hour && !committed(w, last.Path) {
 			return &Session{ws: w, doc: last}
 		}
 	}
 	return draft(w, t, Person, record.Finished)
+}
+
+// committed reports whether another clone may have the record too, and add to it as well.
+func committed(w *workspace.Workspace, path string) bool {
+	head, err := w.Repo.Committed()
+	if err == nil {
+		_, err = head.ReadFile(path)
+	}
+	return err == nil
 }
 
 // Value returns the record as it stands.
@@ -76,23 +113,6 @@ func (s *Session) Close(outcome record.SessionOutcome, handoff string) error {
 		v.Outcome, v.Ended, v.Handoff = outcome, now(), prose.Text(strings.TrimSpace(handoff))+"\n"
 		v.Spend.Seconds = int(time.Since(v.Started).Seconds())
 	})
-}
-
-// CloseBroken ends the sessions that a kill left open. Whoever holds the lock knows that no one else is running them.
-func CloseBroken(w *workspace.Workspace, target string) error {
-	docs, _ := w.Sessions(target)
-	for _, doc := range docs {
-		if doc.Value.Outcome != record.Running {
-			continue
-		}
-		_, err := workspace.Update(w, doc.Path, func(s *record.Session) {
-			s.Outcome, s.Handoff = record.Interrupted, cmp.Or(s.Handoff, "This session was killed. Its findings stand; work that it had not recorded earns no coverage.\n")
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // File writes a new candidate with its files. A thing is stored before whatever refers to it,

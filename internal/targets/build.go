@@ -86,14 +86,19 @@ func Build(ctx context.Context, w *workspace.Workspace, tc *toolchain.Toolchain,
 	return built, err
 }
 
+// ToolName names a program after the file that holds its main.
+func ToolName(file string) string {
+	name := strings.TrimSuffix(path.Base(file), path.Ext(file))
+	if name == "main" && path.Dir(file) != "." && path.Dir(file) != "src" {
+		name = path.Base(path.Dir(file))
+	}
+	return strings.Trim(notSlug.ReplaceAllString(strings.ToLower(name), "-"), "-_")
+}
+
 // offer lists the target's own tools as consumers that take the input's path. A person mends the arguments.
 func offer(t *record.Target, tools []string) {
 	for _, file := range tools {
-		name := strings.TrimSuffix(path.Base(file), path.Ext(file))
-		if name == "main" && path.Dir(file) != "." && path.Dir(file) != "src" {
-			name = path.Base(path.Dir(file))
-		}
-		name = strings.Trim(notSlug.ReplaceAllString(strings.ToLower(name), "-"), "-_")
+		name := ToolName(file)
 		if slug.MatchString(name) && !slices.ContainsFunc(t.Consumers, func(c record.Consumer) bool { return c.Tool == file || c.Name == name }) {
 			t.Consumers = append(t.Consumers, record.Consumer{Name: name, Tool: file, Args: []string{record.InputArg}})
 		}

@@ -24,7 +24,7 @@ import (
 var starter embed.FS
 
 // starterFiles maps each starter file to its place in a workspace.
-var starterFiles = map[string]string{"gitignore": ".gitignore", "gitattributes": ".gitattributes", "signers.md": SignersPath}
+var starterFiles = map[string]string{"gitignore": ".gitignore", "gitattributes": ".gitattributes", "signers.md": SignersPath, "agents.md": "AGENTS.md"}
 
 // Init makes a trusted workspace in dir, which must be new, empty, or a git repository with no files.
 func Init(ctx context.Context, dir string, cfg *config.Config) (*Workspace, error) {
@@ -157,5 +157,10 @@ func (w *Workspace) Signers() ([]record.Signer, error) {
 	if problems != nil {
 		return nil, failure.Input("as committed, %w", problems).Hint("mend the file and commit it with git")
 	}
-	return doc.Value.Signers, nil
+	// A merge can leave a key listed twice. If either line withdraws it, it is withdrawn.
+	signers := doc.Value.Signers
+	for i, s := range signers {
+		signers[i].Withdrawn = slices.ContainsFunc(signers, func(other record.Signer) bool { return other.Key == s.Key && other.Withdrawn })
+	}
+	return signers, nil
 }

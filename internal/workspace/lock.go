@@ -17,8 +17,8 @@ import (
 // Lock is a hold on one or more targets. The kernel releases it if the process dies.
 type Lock struct{ held []*flock.Flock }
 
-// Lock takes the targets in name order, or says who has one. Purpose is shown to whoever comes next.
-func (w *Workspace) Lock(purpose string, targets ...string) (*Lock, error) {
+// lock takes the targets in name order, or says who has one.
+func (w *Workspace) lock(purpose string, targets ...string) (*Lock, error) {
 	if err := w.RequireTrust(); err != nil {
 		return nil, err
 	}
