@@ -14,7 +14,7 @@ const (
 )
 
 // mostSkips is how many untestable commits in one stretch end the search inside it.
-const mostSkips = 14
+const mostSkips = 12
 
 // edge finds where the fault ends, along n commits of which the first has it. It tries the probes
 // in turn until one is clean, and then narrows. It returns the last commit seen faulty and the
@@ -67,7 +67,7 @@ func widestGap(lo, hi int, skipped []int) int {
 		width := marks[k] - marks[k-1] - 1
 		if outer := k == 1 || k == len(marks)-1; width > 0 && outer {
 			width += hi
-		} else if len(marks) > mostSkips {
+		} else if len(marks)-2 > mostSkips {
 			width = 0
 		}
 		if width > widest {

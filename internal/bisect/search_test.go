@@ -44,7 +44,7 @@ func TestEdgeAgainstAnOracle(t *testing.T) {
 		}
 		most := len(probes) + bits.Len(uint(n))
 		if stretches > 0 {
-			most += mostSkips + (1+stretches)*bits.Len(uint(n))
+			most += mostSkips + 2 + (1+stretches)*bits.Len(uint(n))
 		}
 		if len(asked) > most {
 			t.Fatalf("round %d: %d steps for %d commits, want at most %d", round, len(asked), n, most)
