@@ -41,7 +41,7 @@ func Serve(ctx context.Context, box Toolbox, instructions string, in io.Reader, 
 			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: t.ReadOnly, OpenWorldHint: new(false)},
 		}, call)
 	}
-	err := server.Run(ctx, &mcp.IOTransport{Reader: io.NopCloser(in), Writer: unclosed{out}})
+	err := server.Run(ctx, &patient{cancelled: ctx.Done(), Transport: &mcp.IOTransport{Reader: io.NopCloser(in), Writer: unclosed{out}}})
 	if ctx.Err() != nil {
 		err = nil
 	}

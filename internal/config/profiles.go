@@ -2,9 +2,9 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"math"
-	"net/url"
 	"os"
 	"regexp"
 	"slices"
@@ -67,6 +67,19 @@ type Limits struct {
 	Time   time.Duration `yaml:"time"`
 }
 
+// UnmarshalYAML refuses a zero, which would otherwise pass for a cap that was left out.
+func (l *Limits) UnmarshalYAML(decode func(any) error) error {
+	type plain Limits
+	stated := plain{USD: 1, Tokens: 1, Turns: 1, Time: 1}
+	if err := decode(&stated); err != nil {
+		return err
+	}
+	if !isAmount(stated.USD) || stated.USD == 0 || stated.Tokens <= 0 || stated.Turns <= 0 || stated.Time <= 0 {
+		return errors.New("each of the limits must be finite and above zero")
+	}
+	return decode((*plain)(l))
+}
+
 // Profile returns the settings for a role: the profile that `roles` gives it, or else the one named.
 // Variables are expanded only now, so that an unset one in another profile does no harm.
 func (c *Config) Profile(name, role string) (Profile, error) {
@@ -90,10 +103,6 @@ func (c *Config) Profile(name, role string) (Profile, error) {
 	if len(unset) > 0 {
 		return Profile{}, failure.Blocked("the profile %s needs %s, which is not set", name, strings.Join(unset, " and ")).Hint("export it, or edit %s", c.File())
 	}
-	// The value is not shown: a URL can hold a key.
-	if u, err := url.Parse(p.Endpoint); p.Endpoint != "" && (err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || !slices.Contains([]string{"http", "https"}, u.Scheme)) {
-		return Profile{}, failure.Input("profiles.%s.endpoint is not an http or https URL without user or query", name).Hint("for example, http://localhost:8080/v1; a key goes in api_key")
-	}
 	return p, nil
 }
 
@@ -107,7 +116,7 @@ func (a Agents) has(name string) bool { return slices.Contains(a.names(), name) 
 
 // problems lists everything that is wrong, each under its field's path.
 func (a Agents) problems() []string {
-	found := a.Limits.problems("limits")
+	var found []string
 	for name, p := range a.Profiles {
 		found = append(found, p.problems(name)...)
 	}
@@ -120,9 +129,8 @@ func (a Agents) problems() []string {
 	return found
 }
 
-func (p Profile) problems(name string) []string {
+func (p Profile) problems(name string) (found []string) {
 	path := "profiles." + name
-	found := p.Limits.problems(path + ".limits")
 	check := func(bad bool, text string) {
 		if bad {
 			found = append(found, path+text)
@@ -134,6 +142,7 @@ func (p Profile) problems(name string) []string {
 	check(!slices.Contains(backends, backend), ".backend must be one of "+strings.Join(backends, ", "))
 	check(p.Command != "" && !cli, ".command is for claude and codex only")
 	check(p.ContextTokens != 0 && cli, ".context_tokens is for anthropic and openai only")
+	check(p.ContextTokens != 0 && p.ContextTokens < 4096, ".context_tokens must be at least 4096")
 	check(p.Dialect != "" && backend != OpenAI, ".dialect is for openai only")
 	check(!slices.Contains([]string{"", Chat, Responses}, p.Dialect), ".dialect must be chat or responses")
 	if price := p.Price; price != nil {
@@ -142,13 +151,6 @@ func (p Profile) problems(name string) []string {
 			func(rate *float64) bool { return rate != nil && !isAmount(*rate) }), ".price must be finite and not negative")
 	}
 	return found
-}
-
-func (l Limits) problems(path string) []string {
-	if !isAmount(l.USD) || l.Tokens < 0 || l.Turns < 0 || l.Time < 0 {
-		return []string{path + " must be finite and not negative"}
-	}
-	return nil
 }
 
 func isAmount(x float64) bool { return x >= 0 && !math.IsInf(x, 0) }

@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/url"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -64,7 +66,12 @@ func Open(cfg *config.Config, name, role string) (agent.Backend, agent.Caps, err
 	}
 	// A vendor's key is never sent to an endpoint that a profile names.
 	if p.Endpoint == "" {
-		b.Endpoint, b.APIKey = os.Getenv(b.vendor.endpointVariable), cmp.Or(p.APIKey, os.Getenv(b.vendor.keyVariable))
+		b.Endpoint, b.APIKey = os.Getenv(b.vendor.endpointVariable), cmp.Or(p.APIKey, strings.TrimSpace(os.Getenv(b.vendor.keyVariable)))
+	}
+	if b.Endpoint != "" && !isEndpoint(b.Endpoint) {
+		// The value is not shown: a URL can hold a key.
+		return nil, agent.Caps{}, failure.Input("the endpoint of %s is not an http or https URL without user or query", p.Name).
+			Hint("check profiles.%s.endpoint and %s; for example, http://localhost:8080/v1", p.Name, b.vendor.endpointVariable)
 	}
 	b.Model = cmp.Or(p.Model, b.vendor.model)
 	b.price = priceOf(b.Model, p.Price)
@@ -80,6 +87,11 @@ func Open(cfg *config.Config, name, role string) (agent.Backend, agent.Caps, err
 	}
 	b.secrets = append(b.secrets, b.APIKey)
 	return b, b.caps, nil
+}
+
+func isEndpoint(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && u.RawQuery == ""
 }
 
 func (b *backend) Name() string { return fmt.Sprintf("%s (%s)", b.Profile.Name, b.Model) }

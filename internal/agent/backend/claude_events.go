@@ -167,7 +167,7 @@ func (c *claude) result(e claudeEvent) {
 	switch {
 	case e.StopReason == "refusal":
 		f.kind = refusal
-	case e.APIError == "connection_failed" && wasCut:
+	case f.kind == rejected && wasCut, e.APIError == "connection_failed" && wasCut:
 		f.kind = cut
 	case e.APIError == "connection_failed":
 		f.kind = unreachable

@@ -127,7 +127,8 @@ func (c *codex) say(text string) error {
 	if s.cmd != nil {
 		args = append(args, "resume", "--last")
 	}
-	env := append(baseEnvironment(), "CODEX_HOME="+s.path("home"), codexKeyVariable+"="+s.APIKey)
+	// No setting stops Codex from loading a skill that the prompt happens to name from the user's HOME.
+	env := append(baseEnvironment(), "HOME="+s.path("home"), "CODEX_HOME="+s.path("home"), codexKeyVariable+"="+s.APIKey)
 	if err := s.start(s.program, append(args, "-"), env); err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ func (c *codex) read(line []byte) {
 		}
 	case p.Type == "task_complete" && p.Error != nil:
 		f := p.Error.fault()
-		s.inFlight = s.inFlight && f.kind == cut
+		s.inFlight = s.inFlight && (f.kind == cut || f.kind == refusal)
 		s.dropRequest()
 		s.finish(f)
 	case p.Type == "task_complete" && p.LastMessage == nil:

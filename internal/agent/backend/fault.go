@@ -63,7 +63,7 @@ func classify(status int, code, words string) *fault {
 		f.words = "HTTP " + strconv.Itoa(status) + ": " + words
 	}
 	switch {
-	case has("_policy", "content_filter", "invalid_prompt"):
+	case has("cyber_policy", "bio_policy", "policy_violation", "content_filter", "invalid_prompt"):
 		f.kind = refusal
 	case status == http.StatusPaymentRequired || has("insufficient_quota", "billing_error", "spend_limit_exceeded", "credit balance", "billing details"):
 		f.kind = noCredit
@@ -102,7 +102,7 @@ func transportFault(err error) *fault {
 		err = request.Err
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	if op, ok := errors.AsType[*net.OpError](err); untrusted || ok && op.Op != "read" && op.Op != "write" {
+	if op, ok := errors.AsType[*net.OpError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) || ok && op.Op != "read" && op.Op != "write" {
 		return &fault{kind: unreachable, words: err.Error()}
 	}
 	return &fault{kind: cut, words: err.Error()}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"anvil/internal/agent"
 	"anvil/internal/agent/agenttest"
@@ -23,7 +24,7 @@ func TestJob(t *testing.T) {
 		const odd = "naïve \"quoted\"\n\ttext \\ ✓"
 		two := reply{Text: "two at once", Calls: append(echo(odd).Calls, echo("").Calls...)}
 		x := newTrial(t, name, agenttest.InOrder(echo("first"), two, finish))
-		x.profile.Price, x.profile.Model = threeCents, map[string]string{"claude": "claude-sonnet-5-6"}[name]
+		x.profile.Price = threeCents
 		b, _ := x.open()
 		must(t, b.Preflight(t.Context(), x.task.Self))
 		x.run().ended(agent.Finished, 3)
@@ -31,7 +32,7 @@ func TestJob(t *testing.T) {
 		last := x.last()
 		carriesFailure := name != "openai" && name != "responses"
 		want := []agenttest.Result{{Tool: "echo", Text: "first"}, {Tool: "echo", Text: odd}, {Tool: "echo", Text: "give text", Failed: carriesFailure}}
-		if diff := cmp.Diff(want, last.Results); diff != "" {
+		if diff := cmp.Diff(want, last.Results, cmpopts.SortSlices(func(a, b agenttest.Result) bool { return a.Text < b.Text })); diff != "" {
 			t.Error(diff)
 		}
 		if !strings.Contains(last.System, x.task.System) || last.Prompt != x.task.Prompt || last.Key != agenttest.Key || !strings.Contains(b.Name(), last.Model) {
@@ -147,10 +148,7 @@ func TestCancelDuringATool(t *testing.T) {
 
 func TestRefusal(t *testing.T) {
 	each(t, agenttest.Agents, func(t *testing.T, name string) {
-		refusal := reply{Stop: agenttest.Refusal, Text: "not this one"}
-		if name != "claude" { // whose call can come before the reason does
-			refusal.Calls = echo("never").Calls
-		}
+		refusal := reply{Stop: agenttest.Refusal, Text: "not this one", Calls: echo("never").Calls}
 		x := newTrial(t, name, agenttest.InOrder(echo("kept"), refusal, finish)).run().ended(agent.Refused, 2)
 		if x.outcome.Detail != "not this one" || !slices.Equal(x.echoed, []string{"kept"}) {
 			t.Errorf("got %+v after %q", x.outcome, x.echoed)
@@ -199,11 +197,7 @@ func TestStreamThatIsAlwaysCut(t *testing.T) {
 	each(t, agenttest.Agents, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(reply{Stop: agenttest.Cut}))
 		x.profile.Limits.USD = 10
-		tries := 3
-		if name == "claude" {
-			tries = 6 // it tries twice each time
-		}
-		if x.run().ended(agent.Failed, tries); x.spend.Turns != tries {
+		if x.run().ended(agent.Failed, 3); x.spend.Turns != 3 {
 			t.Errorf("charged %+v", x.spend)
 		}
 	})

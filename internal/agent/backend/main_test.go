@@ -111,14 +111,17 @@ func (x *trial) Call(ctx context.Context, name string, raw json.RawMessage) (str
 		x.done.Store(true)
 		return "closed", false
 	}
-	var args struct{ Text string }
+	var args struct {
+		Text string
+		Pad  int
+	}
 	if json.Unmarshal(raw, &args) != nil || args.Text == "" {
 		return "give text", true
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.echoed = append(x.echoed, args.Text)
-	return args.Text, false
+	return args.Text + strings.Repeat(".", args.Pad), false
 }
 
 func (x *trial) open() (agent.Backend, agent.Caps) {

@@ -71,7 +71,7 @@ func openAIFault(err error) *fault {
 
 func streamFault(code, words string) *fault {
 	f := classify(0, code, words)
-	f.begun = f.kind == broken || f.kind == rejected
+	f.begun = f.kind == broken || f.kind == rejected || f.kind == refusal
 	return f
 }
 
