@@ -14,6 +14,7 @@ import (
 func flagsFirst(root *cli.App, args []string) ([]string, error) {
 	var path, flags, rest []string
 	commands, known := root.Commands, root.Flags
+	var runs bool // the command so far does something itself, even if it has subcommands
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
 		switch {
@@ -31,9 +32,13 @@ func flagsFirst(root *cli.App, args []string) ([]string, error) {
 			flags = append(flags, "--help")
 		case len(commands) > 0:
 			at := slices.IndexFunc(commands, func(c *cli.Command) bool { return c.HasName(arg) })
-			if at < 0 {
+			if at < 0 && runs {
+				rest, commands = append(rest, arg), nil
+				continue
+			} else if at < 0 {
 				return nil, failure.Input("unknown command %q", strings.Join(append(path, arg), " ")).Hint("the commands here are %s", namesOf(commands))
 			}
+			runs = commands[at].Action != nil
 			path, known, commands = append(path, arg), commands[at].Flags, commands[at].Subcommands
 		default:
 			rest = append(rest, arg)
@@ -42,7 +47,7 @@ func flagsFirst(root *cli.App, args []string) ([]string, error) {
 	if slices.Contains(flags, "--help") || slices.Contains(flags, "-h") || len(args) == 0 {
 		return append(path, "--help"), nil
 	}
-	if len(commands) > 0 {
+	if len(commands) > 0 && !runs {
 		return nil, failure.Input("a command is missing after %q", strings.Join(append([]string{"anvil"}, path...), " ")).Hint("the commands here are %s", namesOf(commands))
 	}
 	return slices.Concat(path, flags, []string{"--"}, rest), nil

@@ -34,6 +34,7 @@ func (a *app) targetCommands() []*cli.Command {
 				Name: "build", Usage: "build in the sandbox, and say what was left out", ArgsUsage: "NAME",
 				Flags: []cli.Flag{text("config", "the configuration's `NAME` (default: each)")}, Action: a.onTarget(1, 1, a.buildTarget),
 			},
+			a.targetAcceptCommand(),
 			{Name: "list", Usage: "list the targets", Action: a.inWorkspace(0, 0, a.listTargets)},
 		}},
 		{Name: "map", Usage: "extend a target's map to its whole tree, following renames", ArgsUsage: "NAME", Action: a.onTarget(1, 1, a.mapTarget)},

@@ -89,8 +89,23 @@ func (l *Log) Read(b Blob) ([]byte, error) {
 	return c.load(plumbing.BlobObject, plumbing.Hash(b))
 }
 
-// Tree is the files of a revision's commit.
-func (l *Log) Tree(rev Revision) (*Tree, error) { return l.repo.treeOf(plumbing.NewHash(rev.Commit)) }
+// Around returns the files of a commit's first parent, and its own.
+func (l *Log) Around(commit string) (before, after *Tree, err error) {
+	c := l.objects.cursor()
+	defer c.release()
+	s, err := readStep(c, plumbing.NewHash(commit))
+	if err != nil {
+		return nil, nil, err
+	}
+	var parent plumbing.Hash
+	if len(s.parents) > 0 && !l.shallow[s.hash] {
+		parent = s.parents[0]
+	}
+	if before, err = l.repo.treeOf(parent); err == nil {
+		after, err = l.repo.treeOf(s.hash)
+	}
+	return before, after, err
+}
 
 // step is one commit on the walk.
 type step struct {

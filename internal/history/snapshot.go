@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"golang.org/x/sys/unix"
@@ -71,6 +73,25 @@ func (r *Repo) Snapshot(paths []string) (*Snapshot, error) {
 	return s, nil
 }
 
+// Only narrows the snapshot to some of the paths that Changes lists, reading nothing again.
+func (s *Snapshot) Only(changed []string) *Snapshot {
+	only := &Snapshot{repo: s.repo, scope: outermost(changed), root: onTheWay(), taken: s.taken}
+	for _, name := range only.scope {
+		n := s.root
+		for part := range strings.SplitSeq(name, "/") {
+			n = cmp.Or(n.children[part], &node{})
+		}
+		only.root.graft(name, n)
+	}
+	return only
+}
+
+// Rewrite gives other bytes to a file that is itself one of the snapshot's paths. The work tree
+// keeps its own, and after the commit git shows the file as modified.
+func (s *Snapshot) Rewrite(name string, content []byte) {
+	s.root.graft(name, &node{mode: filemode.Regular, object: newObject(plumbing.BlobObject, content)})
+}
+
 func onTheWay() *node {
 	return &node{mode: filemode.Dir, partial: true, children: map[string]*node{}}
 }
@@ -99,9 +120,12 @@ func newScope(paths []string) (scope, error) {
 		}
 		all = append(all, name)
 	}
-	slices.Sort(all)
-	all = slices.Compact(all)
-	return slices.DeleteFunc(slices.Clone(all), func(name string) bool { return all.covers(path.Dir(name)) }), nil
+	return outermost(all), nil
+}
+
+func outermost(paths []string) scope {
+	all := scope(slices.Compact(slices.Sorted(slices.Values(paths))))
+	return slices.DeleteFunc(slices.Clone(all), func(name string) bool { return all.covers(path.Dir(name)) })
 }
 
 // covers reports whether name is one of the paths or lies under one.

@@ -28,7 +28,7 @@ func filesOf(t *testing.T, fsys fs.FS, dir string) map[string]string {
 func TestSnapshotFS(t *testing.T) {
 	c := newCheckout(t)
 	c.write("d/x/one", "1", "d/x/sub/two", "2", "d/x.md", "m", "d/y/live", "old", "d/far/z/kept", "k")
-	fsys := c.snapshot("d/x/", "./d/x/sub", "d/x.md", "d/absent", "d/none/here", "d/far/z").FS()
+	fsys := c.snapshot("d/x/", "./d/x/sub", "d/x.md", "d/absent", "d/none/here", "d/far/z").Over(os.DirFS(c.root))
 	c.write("d/x/one", "later", "d/x/late", "", "d/absent/late", "", "d/y/live", "new")
 	c.remove("d/x.md")
 	c.remove("d/far")

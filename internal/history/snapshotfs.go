@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -14,16 +13,16 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 )
 
-// FS is rooted at the work tree. Inside the snapshot's paths it serves what was
-// captured, and elsewhere the work tree as it is now.
-func (s *Snapshot) FS() fs.FS { return overlay{s.root, os.DirFS(s.repo.root)} }
+// Over serves what was captured inside the snapshot's paths, and rest everywhere else.
+// Over HEAD's tree it is what a commit of the snapshot will hold.
+func (s *Snapshot) Over(rest fs.FS) fs.FS { return overlay{s.root, rest} }
 
 type overlay struct {
 	root *node
-	live fs.FS
+	rest fs.FS
 }
 
-// find returns nil for a name that only the work tree can answer for.
+// find returns nil for a name that only the rest can answer for.
 func (o overlay) find(op, name string) (*node, error) {
 	if !fs.ValidPath(name) {
 		return nil, &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}
@@ -43,8 +42,8 @@ func (o overlay) find(op, name string) (*node, error) {
 		n = child
 	}
 	if n.partial && !n.holdsFiles() {
-		if info, err := fs.Stat(o.live, name); err != nil || !info.IsDir() {
-			return nil, nil //nolint:nilerr // the work tree reports it, under the caller's operation
+		if info, err := fs.Stat(o.rest, name); err != nil || !info.IsDir() {
+			return nil, nil //nolint:nilerr // the rest reports it, under the caller's operation
 		}
 	}
 	return n, nil
@@ -65,7 +64,7 @@ func (o overlay) Open(name string) (fs.File, error) {
 	case err != nil:
 		return nil, err
 	case n == nil:
-		return o.live.Open(name)
+		return o.rest.Open(name)
 	case n.mode.IsFile():
 		return openFile{bytes.NewReader(n.object.data), nodeInfo{n, path.Base(name)}}, nil
 	}
@@ -82,7 +81,7 @@ func (o overlay) Stat(name string) (fs.FileInfo, error) {
 	case err != nil:
 		return nil, err
 	case n == nil:
-		return fs.Stat(o.live, name)
+		return fs.Stat(o.rest, name)
 	}
 	return nodeInfo{n, path.Base(name)}, nil
 }
@@ -93,7 +92,7 @@ func (o overlay) ReadFile(name string) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case n == nil:
-		return fs.ReadFile(o.live, name)
+		return fs.ReadFile(o.rest, name)
 	case !n.mode.IsFile():
 		return nil, &fs.PathError{Op: "read", Path: name, Err: syscall.EISDIR}
 	}
@@ -106,13 +105,13 @@ func (o overlay) ReadDir(name string) ([]fs.DirEntry, error) {
 	case err != nil:
 		return nil, err
 	case n == nil:
-		return fs.ReadDir(o.live, name)
+		return fs.ReadDir(o.rest, name)
 	case n.mode.IsFile():
 		return nil, &fs.PathError{Op: "readdir", Path: name, Err: syscall.ENOTDIR}
 	}
 	var entries []fs.DirEntry
 	if n.partial {
-		if entries, err = fs.ReadDir(o.live, name); ignoreMissing(err) != nil {
+		if entries, err = fs.ReadDir(o.rest, name); ignoreMissing(err) != nil {
 			return nil, err
 		}
 		entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return n.children[e.Name()] != nil })

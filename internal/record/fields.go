@@ -59,3 +59,15 @@ func flat(n *yaml.Node) string {
 	}
 	return n.Value
 }
+
+// Text spells a part of a record as its file does.
+func Text[T Build | Consumer | []Module](part T) string {
+	// None of these types holds a value that JSON or YAML could refuse.
+	root, _ := treeOf(part)
+	var out strings.Builder
+	enc := yaml.NewEncoder(&out)
+	enc.SetIndent(2)
+	_ = enc.Encode(root)
+	_ = enc.Close()
+	return out.String()
+}

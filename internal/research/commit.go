@@ -2,15 +2,14 @@ package research
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 
 	"anvil/internal/audit"
-	"anvil/internal/history"
+	"anvil/internal/failure"
 	"anvil/internal/prose"
-	"anvil/internal/record"
+	"anvil/internal/review"
 	"anvil/internal/workspace"
 )
 
@@ -19,72 +18,97 @@ type Committed struct {
 	Commit string       `json:"commit"` // "" if nothing had changed, or the audit failed
 	Files  int          `json:"files"`
 	Audit  audit.Report `json:"audit"`
+	// Left lists the findings whose changes stay uncommitted, and Tied those that followed a relative in or out.
+	Left []string `json:"left,omitempty"`
+	Tied []string `json:"tied,omitempty"`
 }
 
 // Commit audits the targets' paths, exactly as they will be committed, and commits them and
 // nothing else. The caller holds their locks.
 func Commit(ctx context.Context, w *workspace.Workspace, targets []string, subject string) (Committed, error) {
+	return CommitChosen(ctx, w, targets, subject, review.Choice{})
+}
+
+// CommitChosen is Commit for some of the targets' findings.
+func CommitChosen(ctx context.Context, w *workspace.Workspace, targets []string, subject string, choice review.Choice) (Committed, error) {
+	c, commit, err := prepareCommit(ctx, w, targets, choice)
+	if err != nil {
+		return c, err
+	}
+	return commit(subject)
+}
+
+// CommitSound is CommitChosen in which a target that cannot be committed holds back no other.
+func CommitSound(ctx context.Context, w *workspace.Workspace, targets []string, subject string, choice review.Choice) (Committed, error) {
+	whole, commit, refused := prepareCommit(ctx, w, targets, choice)
+	if refused == nil {
+		return commit(subject)
+	}
+	var unsound []string
+	sound := slices.DeleteFunc(slices.Clone(targets), func(name string) bool {
+		_, _, err := prepareCommit(ctx, w, []string{name}, choice)
+		if err != nil {
+			unsound = append(unsound, name)
+		}
+		return err != nil
+	})
+	if len(sound) == 0 {
+		return whole, refused
+	}
+	c, err := CommitChosen(ctx, w, sound, subject, choice)
+	c.Audit = whole.Audit
+	return c, errors.Join(err, fmt.Errorf("%s not committed: %w", prose.Few(unsound, 10), refused))
+}
+
+// prepareCommit audits what a fresh clone would hold: the last commit with the targets' paths laid
+// over it, and nothing else of the work tree.
+func prepareCommit(ctx context.Context, w *workspace.Workspace, targets []string, choice review.Choice) (c Committed, commit func(subject string) (Committed, error), err error) {
 	var paths []string
 	for _, name := range targets {
 		paths = append(paths, workspace.OwnedPaths(name)...)
 	}
+	head, err := w.Repo.Committed()
+	if err != nil {
+		return c, nil, err
+	}
 	snapshot, err := w.Repo.Snapshot(paths)
 	if err != nil {
-		return Committed{}, err
+		return c, nil, err
 	}
-	reader := workspace.Reader{FS: snapshot.FS()}
-	var c Committed
-	if c.Audit, err = audit.Targets(ctx, w, reader, targets); err != nil {
-		return c, err
+	if len(choice.Only)+len(choice.Except) > 0 {
+		narrowed, err := review.Narrow(snapshot, head, choice)
+		if err != nil {
+			return c, nil, err
+		}
+		snapshot, c.Left, c.Tied = narrowed.Snapshot, narrowed.Left, narrowed.Tied
+	}
+	files := workspace.Reader{FS: snapshot.Over(head)}
+	if c.Audit, err = audit.Targets(ctx, w, files, targets); err != nil {
+		return c, nil, err
 	}
 	if err := c.Audit.Err(); err != nil {
-		return c, err
+		return c, nil, explain(ctx, w, targets, err)
 	}
-	changes, err := snapshot.Changes()
-	if err != nil || len(changes) == 0 {
+	return c, func(subject string) (Committed, error) {
+		changes, err := snapshot.Changes()
+		if err != nil || len(changes) == 0 {
+			return c, err
+		}
+		signers, err := w.Signers()
+		if err != nil {
+			return c, err
+		}
+		c.Files = len(changes)
+		c.Commit, err = w.Repo.Commit(ctx, snapshot, review.Message(files, head, signers, changes, subject))
 		return c, err
-	}
-	c.Files = len(changes)
-	c.Commit, err = w.Repo.Commit(ctx, snapshot, message(reader, targets, changes, subject))
-	return c, err
+	}, nil
 }
 
-// message states each claim that the commit makes or changes.
-func message(r workspace.Reader, targets []string, changes []history.Change, subject string) string {
-	const mostListed = 100
-	var claims, sessions []string
-	added := 0
-	for _, change := range changes {
-		switch dir := path.Dir(path.Dir(change.Path)); dir {
-		case "data/findings":
-			if doc, err := workspace.Read[record.Finding](r, change.Path); err == nil {
-				f := doc.Value
-				claims = append(claims, fmt.Sprintf("%s %s, %s: %s", f.ID, f.Status, f.Evidence, prose.Clip(prose.Line(f.Title), 100)))
-				if change.Kind == history.Added {
-					added++
-				}
-			}
-		case "data/sessions":
-			if doc, err := workspace.Read[record.Session](r, change.Path); err == nil {
-				sessions = append(sessions, fmt.Sprintf("Session: %s by %s, %s", doc.Value.ID, prose.Line(doc.Value.Worker), doc.Value.Outcome))
-			}
-		}
+// explain tells the person when `anvil audit` would pass, and only the commit does not.
+func explain(ctx context.Context, w *workspace.Workspace, targets []string, refused error) error {
+	if whole, err := audit.Targets(ctx, w, w.Reader, targets); err != nil || whole.Err() != nil {
+		return refused
 	}
-	if subject == "" {
-		what := "update the record"
-		switch {
-		case added > 0:
-			what = "record " + prose.Count(added, "new finding")
-		case len(claims) > 0:
-			what = "update " + prose.Count(len(claims), "finding")
-		case len(sessions) > 0:
-			what = "record a research session with no new finding"
-		}
-		subject = prose.Few(targets, 3) + ": " + what
-	}
-	if len(claims) > mostListed {
-		claims = append(claims[:mostListed], fmt.Sprintf("and %d more", len(claims)-mostListed))
-	}
-	parts := []string{prose.Text(subject), strings.Join(claims, "\n"), strings.Join(sessions, "\n")}
-	return strings.Join(slices.DeleteFunc(parts, func(p string) bool { return p == "" }), "\n\n") + "\n"
+	return failure.No("%w in what would be committed", refused).
+		Hint("it rests on something that is not committed: commit that target or finding with it, or that pattern or technique first, with git")
 }

@@ -42,8 +42,6 @@ type FindingChange struct {
 // Lost reports whether the finding fell down the ladder.
 func (c FindingChange) Lost() bool { return c.Evidence.Height() < c.WasEvidence.Height() }
 
-var sharedPaths = []string{workspace.SignersPath, "data/patterns", "data/techniques", "methodology"}
-
 // fieldsChanged compares a record's committed text with the work tree's.
 func (r *reviewer) fieldsChanged(name string) []FieldChange {
 	old, _ := r.head.ReadFile(name)
@@ -134,7 +132,7 @@ func (t *targetReview) findingChanges(changes []history.Change) {
 	slices.SortFunc(docs, func(a, b *record.Doc[record.Finding]) int { return record.ByImportance(a.Value, b.Value) })
 	for _, doc := range docs {
 		f, e := doc.Value, files[workspace.Stem(doc.Path)]
-		old, known := committed[record.Finding](t.head, doc.Path)
+		old, known := lenient[record.Finding](t.head, doc.Path)
 		c := FindingChange{
 			ID: f.ID, Title: f.Title, New: !known, Status: f.Status, WasStatus: old.Status, Evidence: f.Evidence, WasEvidence: old.Evidence,
 			Severity: f.Severity, DuplicateOf: f.DuplicateOf, Reason: f.Reason, Receipts: len(e.Receipts),
@@ -159,7 +157,7 @@ func (t *targetReview) targetChanges(changes []history.Change) {
 	case history.Added:
 		note("target", fmt.Sprintf("added, at %s, with %s", pinName(now.Pin), prose.Count(len(now.Modules), "module")))
 	case history.Modified:
-		old, _ := committed[record.Target](t.head, name)
+		old, _ := lenient[record.Target](t.head, name)
 		if old.Pin.Digest != now.Pin.Digest || old.Pin.Rev != now.Pin.Rev {
 			note("pin", pinName(old.Pin)+" → "+pinName(now.Pin))
 		}

@@ -39,6 +39,8 @@ type Item struct {
 	Evidence record.Rung     `json:"evidence,omitempty"`
 	Severity record.Severity `json:"severity,omitempty"`
 	Details  []string        `json:"details,omitempty"`
+	// Proposals are the headers and consumers, by the names that a Ruling takes.
+	Proposals []string `json:"proposals,omitempty"`
 	// Sessions are those that the notes come from.
 	Sessions []string `json:"sessions,omitempty"`
 	// Deferred is set if the person put it off, with any Reason.
@@ -65,7 +67,7 @@ func (t *targetReview) targetItems() {
 			Kind: Recipe, Target: t.Name, Title: "an agent changed the recipe, in session " + v.Build.ChangedIn, Command: "anvil target accept " + t.Name + " --recipe",
 		})
 	}
-	it := Item{Kind: Proposal, Target: t.Name, Command: "anvil target accept " + t.Name}
+	it := Item{Kind: Proposal, Target: t.Name, Proposals: proposals(v), Command: "anvil target accept " + t.Name}
 	for _, header := range v.Proposed.PublicHeaders {
 		it.Details = append(it.Details, "public header "+header)
 	}
@@ -110,8 +112,10 @@ func (t *targetReview) findingItems() {
 		if d := deferrals[f.ID]; d.Evidence == f.Evidence {
 			it.Deferred, it.Reason = true, d.Reason
 		}
-		if place := strings.TrimSpace(f.Place() + " " + f.Function); place != "" {
-			it.Details = []string{place}
+		for _, field := range [][2]string{{"where", strings.TrimSpace(f.Place() + " " + f.Function)}, {"cause", f.Cause}, {"reachability", f.Reachability}} {
+			if field[1] != "" {
+				it.Details = append(it.Details, because(field[0], field[1]))
+			}
 		}
 		t.Waiting = append(t.Waiting, it)
 	}
@@ -139,15 +143,13 @@ func unseen(sessions []*record.Doc[record.Session]) []record.Session {
 	return slices.DeleteFunc(workspace.Values(sessions), func(s record.Session) bool { return seen[s.ID] })
 }
 
-func (t *targetReview) sessionItem() {
-	it := Item{Kind: Notes, Target: t.Name, Command: "anvil review seen " + t.Name}
-	for _, s := range unseen(t.dossier.Sessions) {
-		if notes := notesOf(s, t.HeldBy != ""); len(notes) > 0 {
+func notesItem(target string, sessions []*record.Doc[record.Session], held bool) Item {
+	it := Item{Kind: Notes, Target: target, Command: "anvil review seen " + target}
+	for _, s := range unseen(sessions) {
+		if notes := notesOf(s, held); len(notes) > 0 {
 			it.Details, it.Sessions = append(it.Details, notes...), append(it.Sessions, s.ID)
 		}
 	}
-	if len(it.Details) > 0 {
-		it.Title = prose.Count(len(it.Details), "note") + " from " + prose.Count(len(it.Sessions), "research session")
-		t.Waiting = append(t.Waiting, it)
-	}
+	it.Title = prose.Count(len(it.Details), "note") + " from " + prose.Count(len(it.Sessions), "research session")
+	return it
 }

@@ -5,8 +5,10 @@ package review
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"slices"
 
+	"anvil/internal/audit"
 	"anvil/internal/history"
 	"anvil/internal/record"
 	"anvil/internal/workspace"
@@ -48,10 +50,18 @@ func Queue(ctx context.Context, w *workspace.Workspace, names ...string) (Report
 			return Report{}, err
 		}
 	}
-	return queue(ctx, w, len(names), func(i int) *workspace.Dossier { return w.Dossier(names[i]) })
+	report, err := queue(ctx, w, len(names), func(i int) *workspace.Dossier { return w.Dossier(names[i]) })
+	// What is uncommitted has passed no audit yet, so its claims may have nothing behind them.
+	workspace.Each(len(report.Targets), func(i int) {
+		if t := &report.Targets[i]; t.Uncommitted > 0 && t.HeldBy == "" {
+			audited, _ := audit.Targets(ctx, w, w.Reader, []string{t.Name}) // damaged signers are in the report already
+			t.Problems = append(t.Problems, audited.Problems...).Sorted()
+		}
+	})
+	return report, err
 }
 
-// QueueOf is Queue for a caller that has already read the targets' records.
+// QueueOf is Queue for a caller that has already read and audited the targets' records.
 func QueueOf(ctx context.Context, w *workspace.Workspace, dossiers []*workspace.Dossier) (Report, error) {
 	return queue(ctx, w, len(dossiers), func(i int) *workspace.Dossier { return dossiers[i] })
 }
@@ -74,7 +84,7 @@ func queue(ctx context.Context, w *workspace.Workspace, n int, dossier func(int)
 	if r.signers, err = w.Signers(); err != nil {
 		report.Problems = append(report.Problems, problemAt(workspace.SignersPath, err))
 	}
-	changes, err := r.uncommitted(sharedPaths)
+	changes, err := uncommitted(w, SharedPaths())
 	if err != nil {
 		report.Problems = append(report.Problems, problemAt("data", err))
 	}
@@ -110,8 +120,8 @@ func problemAt(file string, err error) record.Problem {
 	return record.Problem{File: file, Line: 1, Message: err.Error()}
 }
 
-func (r *reviewer) uncommitted(paths []string) ([]history.Change, error) {
-	snapshot, err := r.ws.Repo.Snapshot(paths)
+func uncommitted(w *workspace.Workspace, paths []string) ([]history.Change, error) {
+	snapshot, err := w.Repo.Snapshot(paths)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +145,7 @@ func (r *reviewer) target(ctx context.Context, d *workspace.Dossier) Target {
 	for _, p := range d.Problems {
 		t.damaged[p.File] = true
 	}
-	changes, err := r.uncommitted(workspace.OwnedPaths(d.Name))
+	changes, err := uncommitted(r.ws, workspace.OwnedPaths(d.Name))
 	if err != nil {
 		t.Problems = append(t.Problems, problemAt(workspace.TargetPath(d.Name), err))
 	}
@@ -151,15 +161,17 @@ func (r *reviewer) target(ctx context.Context, d *workspace.Dossier) Target {
 		t.targetItems()
 	}
 	t.findingItems()
-	t.sessionItem()
+	if it := notesItem(d.Name, d.Sessions, t.HeldBy != ""); len(it.Sessions) > 0 {
+		t.Waiting = append(t.Waiting, it)
+	}
 	slices.SortStableFunc(t.Waiting, byUrgency)
 	t.Problems = t.Problems.Sorted()
 	return t.Target
 }
 
-// committed reads a record as HEAD has it, keeping the sound fields of a damaged one.
-func committed[T record.Record](files *history.Tree, name string) (value T, found bool) {
-	raw, err := files.ReadFile(name)
+// lenient reads a record, keeping the sound fields of a damaged one.
+func lenient[T record.Record](files fs.FS, name string) (value T, found bool) {
+	raw, err := fs.ReadFile(files, name)
 	if err != nil {
 		return value, false
 	}

@@ -44,7 +44,7 @@ func (t *targetReview) sittings() {
 			continue
 		}
 		s := doc.Value
-		old, _ := committed[record.Session](t.head, doc.Path)
+		old, _ := lenient[record.Session](t.head, doc.Path)
 		spent := record.Spend{
 			Seconds: s.Spend.Seconds - old.Spend.Seconds, USD: s.Spend.USD - old.Spend.USD, Tokens: s.Spend.Tokens - old.Spend.Tokens,
 			Turns: s.Spend.Turns - old.Spend.Turns, Estimated: s.Spend.Estimated,
@@ -162,7 +162,7 @@ func (t *targetReview) coverageChanges(ctx context.Context) {
 		case "":
 			earlier = append(earlier, doc.Value)
 		case history.Modified:
-			old, _ := committed[record.Session](t.head, doc.Path)
+			old, _ := lenient[record.Session](t.head, doc.Path)
 			earlier = append(earlier, old)
 		}
 	}

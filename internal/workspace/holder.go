@@ -10,6 +10,9 @@ import (
 
 // Holder says who holds a target, or "" if no one does.
 func (w *Workspace) Holder(target string) string {
+	if id := w.Held(target); id != "" {
+		return "the research session " + id
+	}
 	file := flock.New(filepath.Join(w.private("locks"), target+".lock"))
 	holder, _ := os.ReadFile(file.Path())
 	if len(holder) == 0 {

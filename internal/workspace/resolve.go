@@ -39,28 +39,37 @@ func (r Reader) ResolveTarget(words string) (string, error) {
 	return "", failure.Input("no target matches %q", words).Hint("the targets are %s", prose.Few(names, 20))
 }
 
-// ResolveFinding takes an id, its start, or the start of its hex digits.
-func (r Reader) ResolveFinding(short string) (*record.Doc[record.Finding], error) {
+// LocateFinding takes an id, its start, or the start of its hex digits.
+func (r Reader) LocateFinding(short string) (target, id string, err error) {
 	targets, err := r.TargetNames()
 	if err != nil {
-		return nil, err
+		return "", "", err
 	}
 	short = strings.ToLower(strings.TrimSpace(short))
-	var ids, paths []string
+	var ids, owners []string
 	for _, target := range targets {
 		for _, id := range r.FindingIDs(target) {
 			if short != "" && (strings.HasPrefix(id, short) || strings.HasPrefix(strings.TrimPrefix(id, target+"-"), short)) {
-				ids, paths = append(ids, id), append(paths, FindingDir(target, id)+".md")
+				ids, owners = append(ids, id), append(owners, target)
 			}
 		}
 	}
 	if len(ids) == 0 {
-		return nil, failure.Input("no finding matches %q", short).Hint("`anvil finding list` shows the ids")
+		return "", "", failure.Input("no finding matches %q", short).Hint("`anvil finding list` shows the ids")
 	}
 	if len(ids) > 1 {
-		return nil, failure.Input("%q matches several findings: %s", short, prose.Few(ids, 10))
+		return "", "", failure.Input("%q matches several findings: %s", short, prose.Few(ids, 10))
 	}
-	doc, err := Read[record.Finding](r, paths[0])
+	return owners[0], ids[0], nil
+}
+
+// ResolveFinding reads the finding that LocateFinding finds, which must be sound.
+func (r Reader) ResolveFinding(short string) (*record.Doc[record.Finding], error) {
+	target, id, err := r.LocateFinding(short)
+	if err != nil {
+		return nil, err
+	}
+	doc, err := Read[record.Finding](r, FindingDir(target, id)+".md")
 	if err == nil && FindingPath(doc.Value) != doc.Path {
 		return nil, Unusable(record.Problems{doc.Locator().At("id", "the id and target do not agree with the file's path")})
 	}
