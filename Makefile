@@ -17,6 +17,7 @@ demo: deps build
 
 test:
 	.ci/deps test
+	.ci/agent-clis
 	go test -timeout 60m ./...
 
 lint:

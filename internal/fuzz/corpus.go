@@ -100,8 +100,8 @@ func Seeds(w *workspace.Workspace, target string, tree *source.Tree) ([][]byte, 
 	return seeds, nil
 }
 
-// plainSeeds keep a corpus from being empty, where libFuzzer would start every round from one byte.
-var plainSeeds = [][]byte{make([]byte, 64), bytes.Repeat([]byte("a"), 64)}
+// plainSeeds keep a corpus from being empty: libFuzzer would then start from a byte that it never saves.
+var plainSeeds = [][]byte{{'a'}, make([]byte, 64), bytes.Repeat([]byte("a"), 64)}
 
 var dictionaryEntry = regexp.MustCompile(`(?m)^\s*(?:\w+\s*=\s*)?("(?:[ !#-\[\]-~]|\\[\\"]|\\x[[:xdigit:]]{2}){1,64}")\s*$`)
 

@@ -34,12 +34,13 @@ type Record struct {
 	priors   map[string]float64
 	yield    map[string]float64
 	findings map[string]int
+	known    map[string]int
 	hits     map[[2]string]int // by pattern and technique
 }
 
 // NewRecord starts from the priors alone.
 func NewRecord(patterns []record.Pattern, weights record.Weights) *Record {
-	r := &Record{weights, map[string]float64{}, map[string]float64{}, map[string]int{}, map[[2]string]int{}}
+	r := &Record{weights, map[string]float64{}, map[string]float64{}, map[string]int{}, map[string]int{}, map[[2]string]int{}}
 	for _, p := range patterns {
 		r.priors[p.ID] = p.Prior
 	}
@@ -48,7 +49,7 @@ func NewRecord(patterns []record.Pattern, weights record.Weights) *Record {
 
 // Add counts a finding at the rung that its receipts back, not the one that it states.
 func (r *Record) Add(f record.Finding, backed record.Rung) {
-	if backed == record.Unverified || f.Status.Withdrawn() || f.Pattern == "" {
+	if !counts(f, backed) {
 		return
 	}
 	worth := r.weights.Severity[cmp.Or(f.Severity, "low")]
@@ -58,6 +59,10 @@ func (r *Record) Add(f record.Finding, backed record.Rung) {
 	r.yield[f.Pattern] += worth + r.weights.CVE*float64(len(f.CVEs))
 	r.findings[f.Pattern]++
 	r.hits[[2]string{f.Pattern, f.Technique}]++
+}
+
+func counts(f record.Finding, backed record.Rung) bool {
+	return backed != record.Unverified && !f.Status.Withdrawn() && f.Pattern != ""
 }
 
 // Strength grows ever more slowly, so that one prolific pattern does not take over every night.
@@ -107,7 +112,9 @@ func Sort(rows []Row) []Row {
 // this code and fell short waits behind the untried, and open exploration comes last.
 func (r *Record) Todo(m coverage.Module) []coverage.Technique {
 	todo := slices.DeleteFunc(slices.Clone(m.Techniques), func(t coverage.Technique) bool {
-		return t.Progress.Done() && (t.Kind != record.Exploration || m.State != coverage.Audited)
+		// Exploring that found something is worth another turn.
+		fruitful := t.Kind == record.Exploration && t.Progress == coverage.Completed && m.State == coverage.Audited
+		return t.Progress.Done() && !fruitful
 	})
 	wait := func(t coverage.Technique) int {
 		switch {
@@ -143,6 +150,9 @@ func (r *Record) sentence(row Row, lines int) string {
 		for i, p := range row.Patterns {
 			if named[i] = p; r.findings[p] > 0 {
 				named[i] += " [" + prose.Count(r.findings[p], "finding") + "]"
+			}
+			if r.known[p] > 0 {
+				named[i] += " [" + prose.Count(r.known[p], "known bug") + "]"
 			}
 		}
 		cues = strings.Join(named, ", ")
