@@ -19,6 +19,9 @@ func (d *Doc[T]) Render() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, signers := any(d.Value).(Signers); signers {
+		oneLineEach(root, "signers")
+	}
 	if d.front != nil {
 		if root, err = d.mergeInto(root); err != nil {
 			return nil, err
@@ -47,6 +50,16 @@ func (d *Doc[T]) Render() ([]byte, error) {
 	}
 	d.front, d.start = back.front, back.start
 	return text, nil
+}
+
+// oneLineEach keeps each item of a list on a line of its own, so that git can merge two clones'
+// additions by keeping both lines.
+func oneLineEach(root *yaml.Node, field string) {
+	if _, list := lookup(root, field); list != nil {
+		for _, item := range list.Content {
+			item.Style = yaml.FlowStyle
+		}
+	}
 }
 
 var bodyCleaner = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\uFFFD")
