@@ -9,14 +9,14 @@ linters:
       # No import points up the table in docs/architecture.md.
       rules:
         ground:
-          files: ["**/internal/{failure,prose,secrets,record,workspace,history,source,sandbox,config}/**"]
+          files: ["**/internal/{failure,prose,secrets,record,workspace,history,source,sandbox,config,embargo}/**"]
           deny:
             - { pkg: anvil/internal/codemap }
             - { pkg: anvil/internal/crash }
             - { pkg: anvil/internal/toolchain }
             - { pkg: anvil/internal/api }
         reading:
-          files: ["**/internal/{failure,prose,secrets,record,workspace,history,source,sandbox,config,codemap,crash,toolchain,api}/**"]
+          files: ["**/internal/{failure,prose,secrets,record,workspace,history,source,sandbox,config,embargo,codemap,crash,toolchain,api}/**"]
           deny:
             - { pkg: anvil/internal/audit }
             - { pkg: anvil/internal/rank }
@@ -24,12 +24,13 @@ linters:
             - { pkg: anvil/internal/evidence }
             - { pkg: anvil/internal/receipt }
         judgement:
-          files: ["**/internal/{failure,prose,secrets,record,workspace,history,source,sandbox,config,codemap,crash,toolchain,api,audit,rank,coverage,evidence,receipt}/**"]
+          files: ["**/internal/{failure,prose,secrets,record,workspace,history,source,sandbox,config,embargo,codemap,crash,toolchain,api,audit,rank,coverage,evidence,receipt,disclosure}/**"]
           deny:
             - { pkg: anvil/internal/research }
             - { pkg: anvil/internal/fuzz }
             - { pkg: anvil/internal/harness }
             - { pkg: anvil/internal/triage }
+            - { pkg: anvil/internal/exchange }
         work:
           files: ["**/internal/**", "!**/internal/cli/**"]
           deny:

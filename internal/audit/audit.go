@@ -86,6 +86,7 @@ func (a auditor) dossier(ctx context.Context, d *workspace.Dossier, ledgers []*r
 	c.target(ctx)
 	c.findings()
 	c.sessions()
+	c.disclosures()
 	c.nothingDiscarded(d.Name)
 	return a.Report
 }

@@ -72,7 +72,7 @@ func (a *app) root(stderr io.Writer) *cli.App {
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		Flags:                     globalFlags(),
-		Commands:                  slices.Concat(a.setupCommands(), a.targetCommands(), a.researchCommands(), a.workerCommands(), a.findingCommands(), a.evidenceCommands(), a.reviewCommands(), a.disclosureCommands()),
+		Commands:                  slices.Concat(a.setupCommands(), a.targetCommands(), a.researchCommands(), a.workerCommands(), a.findingCommands(), a.evidenceCommands(), a.reviewCommands(), a.siteCommands(), a.disclosureCommands()),
 	}
 	var finish func(commands []*cli.Command)
 	finish = func(commands []*cli.Command) {

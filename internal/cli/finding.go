@@ -21,7 +21,7 @@ func editFlags(more ...cli.Flag) []cli.Flag {
 		text("input", "the `FILE` that faults"), text("control", "a `FILE` that the driver handles cleanly"), text("at", "where the fault is, as `FILE:LINE`"),
 		text("cwe", "the weakness, as `CWE-N`"), text("severity", "info, low, medium, high or critical (`GRADE`)"), text("cause", "what goes wrong (`TEXT`)"),
 		text("reachability", "how untrusted data gets there (`TEXT`)"), text("pattern", "the pattern's `ID`"), text("technique", "the `ID` of the technique that found it"),
-		text("config", "the build configuration's `NAME`"), &cli.StringSliceFlag{Name: "cve", Usage: "a `CVE` id"},
+		text("config", "the build configuration's `NAME`"), &cli.StringSliceFlag{Name: "cve", Usage: "a `CVE` id"}, text("cvss", "a CVSS 3.1 or 4.0 `VECTOR`"),
 	}, more...)
 }
 
@@ -56,7 +56,7 @@ func (a *app) driver(typed string) (*toolchain.Driver, error) {
 
 func (a *app) edit(c *cli.Context) (e findings.Edit, err error) {
 	e = findings.Edit{
-		Title: c.String("title"), Cause: c.String("cause"), Reachability: c.String("reachability"), At: c.String("at"), CWE: c.String("cwe"),
+		Title: c.String("title"), Cause: c.String("cause"), Reachability: c.String("reachability"), At: c.String("at"), CWE: c.String("cwe"), CVSS: c.String("cvss"),
 		Severity: c.String("severity"), Pattern: c.String("pattern"), Technique: c.String("technique"), Config: c.String("config"), CVEs: c.StringSlice("cve"),
 	}
 	if c.IsSet("driver") {

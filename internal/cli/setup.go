@@ -48,6 +48,7 @@ func (a *app) initWorkspace(c *cli.Context) error {
 	}
 	defer w.Close()
 	defer a.next("anvil target add NAME SOURCE, from inside it")
+	defer a.guardOrWarn(c, w)
 	return a.show(place{w.Root}, func() {
 		a.say("Made a workspace in %s.\nIt will hold unfixed bugs: keep it private.", w.Root)
 	})
@@ -68,7 +69,7 @@ func (a *app) doctor(c *cli.Context) error {
 		if err != nil {
 			probe.OK, probe.Detail, probe.Mend = false, err.Error(), failure.HintOf(err)
 		}
-		probes = append(probes, probe)
+		probes = append(probes, probe, guardProbe(c, w))
 	}
 	var broken []string
 	for _, p := range probes {
@@ -133,6 +134,7 @@ func (a *app) trust(c *cli.Context, w *workspace.Workspace) error {
 		return err
 	}
 	a.progress.Note("Trusted, and your key is among the committed signers.")
+	a.guardOrWarn(c, w)
 	a.next("anvil verify --all, to see every claim for yourself")
 	return nil
 }

@@ -40,12 +40,20 @@ func (a *app) detail(d findings.Detail) {
 	if entry != "" {
 		entry += map[bool]string{true: " (public)", false: " (not public)"}[f.Entry.Public]
 	}
+	var cvss string
+	if f.CVSS != "" {
+		cvss = fmt.Sprintf("%.1f %s", d.CVSSScore, f.CVSS)
+	}
+	known := make([]string, len(d.Known))
+	for i, hint := range d.Known {
+		known[i] = hint.Advisory + " (" + hint.Why + ")"
+	}
 	for _, field := range [][2]string{
 		{"status", strings.TrimSpace(string(f.Status) + " " + f.DuplicateOf)}, {"reason", f.Reason}, {"evidence", evidence},
 		{"severity", strings.TrimSpace(fmt.Sprint(f.Severity, " ", f.CWE, " ", strings.Join(f.CVEs, " ")))}, {"where", strings.TrimSpace(f.Place() + " " + f.Function)},
-		{"module", f.Module}, {"pattern", f.Pattern}, {"technique", f.Technique}, {"cause", f.Cause}, {"reachability", f.Reachability},
+		{"cvss", cvss}, {"module", f.Module}, {"pattern", f.Pattern}, {"technique", f.Technique}, {"cause", f.Cause}, {"reachability", f.Reachability},
 		{"entry point", entry}, {"call path", strings.Join(f.CallPath, " → ")},
-		{"duplicates", prose.Few(d.Duplicates, 8)}, {"similar", prose.Few(d.Similar, 8)}, {"record", d.Path},
+		{"duplicates", prose.Few(d.Duplicates, 8)}, {"similar", prose.Few(d.Similar, 8)}, {"may be known", prose.Few(known, 5)}, {"record", d.Path},
 	} {
 		if field[1] != "" {
 			a.say("%-13s %s", field[0], prose.Line(field[1]))

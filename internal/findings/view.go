@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"anvil/internal/disclosure"
 	"anvil/internal/evidence"
 	"anvil/internal/receipt"
 	"anvil/internal/record"
@@ -34,6 +35,8 @@ type Detail struct {
 	Waivers       map[record.Rung]string `json:"waivers"`
 	Duplicates    []string               `json:"duplicates"`
 	Similar       []string               `json:"similar"`
+	Known         []disclosure.Hint      `json:"known"` // advisories that it resembles; Load fills it in
+	CVSSScore     float64                `json:"cvss_score,omitempty"`
 	Receipts      []record.Receipt       `json:"receipts"`
 	Report        string                 `json:"report"`
 
@@ -47,6 +50,9 @@ func Describe(doc *record.Doc[record.Finding], t record.Target, ledger *receipt.
 		Row: RowOf(f), Body: doc.Body, Backed: ledger.Rung(), Next: evidence.Next(f, t, ledger), Waivers: ledger.Waivers(),
 		Stale: ledger.Stale(evidence.Present(t, f.Config)), ProposedFixed: f.Status.Open() && ledger.ProposedFixed(t.Pin.Digest),
 		Duplicates: []string{}, Similar: evidence.Similar(f, siblings), Receipts: workspace.Values(ledger.Counted), Ledger: ledger,
+	}
+	if f.CVSS != "" {
+		d.CVSSScore, _ = disclosure.Score(f.CVSS) // the audit reports a bad vector
 	}
 	for _, other := range siblings {
 		if other.DuplicateOf == f.ID {
@@ -73,5 +79,8 @@ func Load(w *workspace.Workspace, doc *record.Doc[record.Finding]) (Detail, erro
 		return Detail{}, err
 	}
 	siblings, _ := w.Findings(doc.Value.Target)
-	return Describe(doc, target.Value, ledger, workspace.Values(siblings)), nil
+	advisories, _ := w.Advisories(doc.Value.Target)
+	d := Describe(doc, target.Value, ledger, workspace.Values(siblings))
+	d.Known = disclosure.Hints(doc.Value, advisories)
+	return d, nil
 }

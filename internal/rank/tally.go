@@ -11,6 +11,7 @@ import (
 type Tally struct {
 	Target   record.Target    // without its map and build
 	Findings []record.Finding // those that receipts back, each at the rung that they back
+	Known    []Known
 	Modules  []coverage.Module
 	Problems record.Problems
 }
@@ -29,6 +30,7 @@ func TallyOf(d *workspace.Dossier, ledgers []*receipt.Ledger) Tally {
 			})
 		}
 	}
+	t.Known = knownOf(d, ledgers)
 	return t
 }
 
@@ -52,6 +54,9 @@ func RecordOf(catalogue *workspace.Catalogue, tallies []Tally) *Record {
 	for _, t := range tallies {
 		for _, f := range t.Findings {
 			r.Add(f, f.Evidence)
+		}
+		for _, k := range t.Known {
+			r.addKnown(k, catalogue.Patterns)
 		}
 	}
 	return r

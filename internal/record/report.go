@@ -83,6 +83,9 @@ type Advisory struct {
 	References []string  `json:"references,omitempty"`
 }
 
+// OSVID names a finding in OSV, where a private id starts with x_.
+func (f Finding) OSVID() string { return "x_ANVIL-" + f.ID }
+
 // Names lists the advisory's id and its aliases.
 func (a Advisory) Names() []string { return append([]string{a.ID}, a.Aliases...) }
 
