@@ -55,11 +55,14 @@ func Begin(w *workspace.Workspace) (*Pass, error) {
 
 // Slot is where a target's verdict may be kept, along with work that also depends on inputs.
 func (p *Pass) Slot(memo *workspace.Memo, name, inputs string) workspace.Slot {
-	committed, err := p.auditor.head.Version(workspace.FindingsDir(name))
-	if err != nil {
-		return workspace.Slot{}
+	for _, owned := range workspace.OwnedPaths(name) {
+		committed, err := p.auditor.head.Version(owned)
+		if err != nil {
+			return workspace.Slot{}
+		}
+		inputs += committed
 	}
-	return memo.Slot(name, fmt.Sprint(p.auditor.signers, p.Names, committed, inputs))
+	return memo.Slot(name, fmt.Sprint(p.auditor.signers, p.Names, inputs))
 }
 
 // Stands reports whether a kept verdict is still good. Its slot covers all but the pinned source.
