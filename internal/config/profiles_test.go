@@ -57,7 +57,7 @@ profiles:
 
 func TestBadProfiles(t *testing.T) {
 	for text, want := range map[string]string{
-		`profiles: {a: {backend: openai, modle: x}}`:           "modle",
+		`profiles: {a: {backend: openai, flavor: x}}`:          "flavor",
 		`profiles: {a: {}}`:                                    "profiles.a.backend",
 		`profiles: {builtin: {backend: claude}}`:               "profiles.builtin",
 		`profiles: {openai: {price: {input: 1}}}`:              "both input and output",

@@ -56,7 +56,7 @@ func Isolate(t *testing.T, env ...string) bool {
 		}
 	}
 	cmd := exec.CommandContext(t.Context(), "bwrap", append(args, "-test.v", "-test.run="+pattern(t))...)
-	cmd.Env = append(env, "HOME="+t.TempDir(), "PATH="+programs+string(os.PathListSeparator)+os.Getenv("PATH"), programsVariable+"="+programs)
+	cmd.Env = append([]string{"HOME=" + t.TempDir(), "PATH=" + programs + string(os.PathListSeparator) + os.Getenv("PATH"), programsVariable + "=" + programs}, env...)
 	out, err := cmd.CombinedOutput()
 	if err != nil || !bytes.Contains(out, []byte("--- PASS: "+t.Name()+" ")) {
 		t.Fatalf("in isolation: %v\n%s", err, out)

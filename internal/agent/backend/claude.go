@@ -87,7 +87,7 @@ func (c *claude) args() []string {
 }
 
 func (c *claude) environment() []string {
-	env := append(c.env[:len(c.env):len(c.env)],
+	env := []string{
 		"ENABLE_TOOL_SEARCH=false",
 		"CLAUDE_CODE_DISABLE_ATTACHMENTS=1",
 		"CLAUDE_CODE_DISABLE_AUTO_MEMORY=1",
@@ -106,9 +106,9 @@ func (c *claude) environment() []string {
 		fmt.Sprint("CLAUDE_CODE_MAX_OUTPUT_TOKENS=", mostOutput),
 		fmt.Sprint("MCP_TOOL_TIMEOUT=", toolTime.Milliseconds()),
 		fmt.Sprint("CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT=", toolTime.Milliseconds()),
-	)
+	}
 	if endpoint := c.session.Endpoint; endpoint != "" {
 		env = append(env, "ANTHROPIC_BASE_URL="+endpoint)
 	}
-	return env
+	return append(env, c.env...)
 }

@@ -62,7 +62,7 @@ func (s *stage) start(program string, args, env []string) error {
 	}
 	defer stderr.Close()
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = s.path("work"), append(env, "TMPDIR="+s.path("tmp"))
+	cmd.Dir, cmd.Env = s.path("work"), append([]string{"TMPDIR=" + s.path("tmp")}, env...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = stdout, stderr, &syscall.SysProcAttr{Setsid: true}
 	if s.stdin, err = cmd.StdinPipe(); err != nil {
 		return err
