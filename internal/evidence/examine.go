@@ -96,7 +96,7 @@ func (e *Examination) close() {
 func (c *Checker) Draft(claim Claim, check record.Check) receipt.Draft {
 	recipe, _ := toolchain.Recipe(claim.Target, claim.Config)
 	return receipt.Draft{Receipt: record.Receipt{
-		Check: check, Rev: claim.Tree.Pin.Rev, Config: claim.Config, Toolchain: c.TC.Version, Sandbox: c.TC.Box.Describe(),
+		Check: check, Rev: claim.Tree.Pin.Rev, Config: claim.Config, RecipeChangedIn: claim.Target.Build.ChangedIn, Toolchain: c.TC.Version, Sandbox: c.TC.Box.Describe(),
 		Hashes: record.Hashes{
 			Source: claim.Tree.Pin.Digest, Recipe: receipt.Hash([]byte(recipe)),
 			Driver: receipt.Hash(claim.Driver.Source), Input: receipt.Hash(claim.Input),
@@ -162,11 +162,7 @@ func (e *Examination) program(ctx context.Context, flavour toolchain.Flavour) (*
 	if err != nil {
 		return nil, err
 	}
-	build := library.Inspected
-	if flavour == toolchain.Plain {
-		build = library.Replayer
-	}
-	p, err := build(ctx, e.Driver)
+	p, err := library.Inspected(ctx, e.Driver)
 	if err == nil {
 		e.programs[flavour] = p
 	}

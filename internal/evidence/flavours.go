@@ -3,6 +3,7 @@ package evidence
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"anvil/internal/crash"
 	"anvil/internal/prose"
@@ -16,6 +17,7 @@ func (e *Examination) reproduceAndCompare(ctx context.Context, d *receipt.Draft)
 	if err := e.reproduce(ctx, d); err != nil || e.Fault == nil {
 		return err
 	}
+	failed := e.sampleAll(ctx)
 	isUB := func(f toolchain.Fault) bool { return f.Report.Tool == crash.UBSan }
 	for _, view := range []struct {
 		name    string
@@ -28,7 +30,7 @@ func (e *Examination) reproduceAndCompare(ctx context.Context, d *receipt.Draft)
 		{"release with no sanitizer", toolchain.Plain, nil},
 	} {
 		seen := record.FlavourSeen{Name: view.name, Outcome: record.DidNotHold}
-		run, err := e.sample(ctx, view.flavour)
+		run, err := e.samples[view.flavour], failed[view.flavour]
 		faults := slices.DeleteFunc(slices.Clone(run.Faults), func(f toolchain.Fault) bool { return view.sees == nil || !view.sees(f) })
 		same := slices.IndexFunc(faults, e.atSamePlace)
 		switch {
@@ -55,26 +57,41 @@ func (e *Examination) atSamePlace(f toolchain.Fault) bool {
 	return f.Keyed() && (SameFault(f.Signature, e.Fault.Signature) || f.Stack[0] == e.Fault.Stack[0])
 }
 
+// sampleAll keeps one run of each flavour. They go side by side, since a hang costs each its whole time limit.
+func (e *Examination) sampleAll(ctx context.Context) map[toolchain.Flavour]error {
+	flavours := []toolchain.Flavour{toolchain.Release, toolchain.Debug, toolchain.Plain}
+	runs, errs := make([]toolchain.Run, len(flavours)), make([]error, len(flavours))
+	var group sync.WaitGroup
+	for i, flavour := range flavours {
+		group.Go(func() { runs[i], errs[i] = e.sample(ctx, flavour) })
+	}
+	group.Wait()
+	failed := map[toolchain.Flavour]error{}
+	for i, flavour := range flavours {
+		e.samples[flavour], failed[flavour] = runs[i], errs[i]
+	}
+	return failed
+}
+
 // sample returns a run on one flavour, and prefers one that shows the fault.
 func (e *Examination) sample(ctx context.Context, flavour toolchain.Flavour) (toolchain.Run, error) {
 	if t := e.trials[flavour]; t != nil {
-		e.samples[flavour] = t[0]
 		if n, run, _ := t.hits(e.Fault.Signature); n > 0 {
-			e.samples[flavour] = run
+			return run, nil
 		}
+		return t[0], nil
 	}
-	if run, ok := e.samples[flavour]; ok {
-		return run, nil
-	}
-	p, err := e.program(ctx, flavour)
+	// One look at a flavour needs no guards.
+	library, err := e.build.Library(ctx, flavour)
 	if err != nil {
 		return toolchain.Run{}, err
 	}
-	run, err := p.Run(ctx, e.Input, replay)
-	if err == nil {
-		e.samples[flavour] = run
+	p, err := library.Replayer(ctx, e.Driver)
+	if err != nil {
+		return toolchain.Run{}, err
 	}
-	return run, err
+	defer p.Close()
+	return p.Run(ctx, e.Input, replay)
 }
 
 // guardingAssert is the assertion that hides a release build's fault in the debug build, if there is one.

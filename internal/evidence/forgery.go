@@ -19,8 +19,12 @@ var (
 		"execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe", "fexecve",
 	}
 	forgingWords = []string{"asm", "__asm", "__asm__", "nodebug", "__nodebug__", "__builtin_frame_address", "__builtin_return_address"}
-	// Shipped harnesses set these to quieten a sanitizer, which can only hide faults.
-	harmlessHooks = []string{"__lsan_disable", "__lsan_enable", "__lsan_ignore_object", "__lsan_is_turned_off", "__asan_default_options", "__lsan_default_options"}
+	// The compiler calls the first three itself. Shipped harnesses use the rest to quieten a
+	// sanitizer, which can only hide faults; options set that way are ignored.
+	harmlessHooks = []string{
+		"__asan_handle_no_return", "__asan_poison_cxx_array_cookie", "__asan_load_cxx_array_cookie",
+		"__lsan_disable", "__lsan_enable", "__lsan_ignore_object", "__lsan_is_turned_off", "__asan_default_options", "__lsan_default_options", "__ubsan_default_options",
+	}
 )
 
 // refusal says why nothing that this build shows could count, or "" if it could.
@@ -47,7 +51,7 @@ func (e *Examination) refusal(ctx context.Context, flavour toolchain.Flavour) (s
 			return fmt.Sprintf("the driver uses %s, which anvil cannot see through", word), nil
 		}
 	}
-	for _, symbol := range facts.Strong {
+	for _, symbol := range slices.Concat(facts.Strong, facts.Weak) {
 		if library.Defines(symbol) {
 			return fmt.Sprintf("the driver defines %s, so a copy of target code runs in place of the target's", symbol), nil
 		}
@@ -57,7 +61,11 @@ func (e *Examination) refusal(ctx context.Context, flavour toolchain.Flavour) (s
 			return fmt.Sprintf("the driver replaces the system's %s, which the target calls", symbol), nil
 		}
 	}
-	return "", nil
+	how, err := p.Substitute(ctx)
+	if how != "" {
+		how = "the recipe leaves out part of the target, and " + how
+	}
+	return how, err
 }
 
 var allocators = []string{"malloc", "calloc", "realloc", "free", "memcpy", "memmove", "memset", "_Znwm", "_Znam"}

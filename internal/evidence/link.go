@@ -24,12 +24,18 @@ func Link(w *workspace.Workspace, target string) error {
 			compareBool(decided(b), decided(a)), b.Evidence.Height()-a.Evidence.Height(), compareBool(b.Assert.Kind != "", a.Assert.Kind != ""),
 			compareBool(linked(a), linked(b)), a.Created.Compare(b.Created))
 	})
+	byID, merged := map[string]record.Finding{}, map[string]record.Finding{}
+	for _, f := range findings {
+		if byID[f.ID] = f; f.Status == record.Duplicate && !linked(f) && f.Signature.Kind != "" {
+			merged[toolchain.Live(f.Signature).Key()] = f
+		}
+	}
 	primaries, primaryOf := map[string][]record.Finding{}, map[string]string{}
 	for _, f := range linkable {
 		if f.Signature.Kind == "" || f.Evidence.Height() < record.Reproduced.Height() {
 			continue
 		}
-		key := toolchain.Live(f.Signature).Key()
+		key := groupKey(f, merged, byID)
 		i := slices.IndexFunc(primaries[key], func(p record.Finding) bool { return !split(f, p) })
 		if i < 0 || decided(f) {
 			primaries[key] = append(primaries[key], f)
@@ -58,6 +64,15 @@ func Link(w *workspace.Workspace, target string) error {
 		}
 	}
 	return nil
+}
+
+// groupKey is a finding's signature, or the one that a person merged that signature into.
+func groupKey(f record.Finding, merged, byID map[string]record.Finding) string {
+	key := toolchain.Live(f.Signature).Key()
+	if twin, ok := merged[key]; ok && !split(f, twin) && byID[twin.DuplicateOf].Signature.Kind != "" {
+		return toolchain.Live(byID[twin.DuplicateOf].Signature).Key()
+	}
+	return key
 }
 
 func decided(f record.Finding) bool {

@@ -3,7 +3,6 @@ package evidence
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,21 +16,31 @@ import (
 	"anvil/internal/workspace"
 )
 
-// faultingCall is the guarded call that was under way at the fault, if the stack agrees that it was the way in.
-func (e *Examination) faultingCall() (toolchain.Call, bool) {
-	for _, call := range slices.Backward(e.run.Calls) {
+// faultingCall is the index of the guarded call that was under way at the fault, if the stack
+// agrees that it was the way in, or else -1.
+func (e *Examination) faultingCall() int {
+	report, found := e.Fault.Report, -1
+	for i, call := range e.run.Calls {
 		onStack := api.Unqualified(call.Function) == api.Unqualified(e.Fault.Entry())
-		// A deep stack is cut off before its entry point, and only a fatal fault leaves its call open.
-		if onStack && (!call.Returned || !e.Fault.Report.Fatal || e.Fault.Report.Kind == crash.Leak) || !call.Returned && e.Fault.CutOff() {
-			return call, true
+		switch {
+		case report.Kind == crash.Leak: // reported once every call has returned
+			if onStack {
+				found = i
+			}
+		case !report.Fatal: // reported only the first time
+			if onStack && call.Reported {
+				return i
+			}
+		case !call.Returned && (onStack || e.Fault.CutOff()): // a deep stack is cut off before its entry point
+			found = i
 		}
 	}
-	return toolchain.Call{}, false
+	return found
 }
 
 func (e *Examination) entry(ctx context.Context) (record.Entry, error) {
-	if call, ok := e.faultingCall(); ok {
-		return record.Entry{Function: call.Function, Public: true}, nil // only public functions are guarded
+	if i := e.faultingCall(); i >= 0 {
+		return record.Entry{Function: e.run.Calls[i].Function, Public: true}, nil // only public functions are guarded
 	}
 	public, err := e.build.API(ctx)
 	if err != nil {
@@ -92,32 +101,6 @@ func (e *Examination) declared(public *api.API, entry record.Entry) record.Part 
 	return Part(name, record.DidNotHold, "the driver enters through %s, which no public header declares", entry.Function)
 }
 
-var mangledPart = regexp.MustCompile(`^(\d+)`)
-
-// spelling is the last name in a symbol, which is how a driver would write it.
-func spelling(symbol string) string {
-	rest, mangled := strings.CutPrefix(symbol, "_Z")
-	if !mangled {
-		return symbol
-	}
-	rest, nested := strings.CutPrefix(rest, "N")
-	rest = strings.TrimLeft(rest, "KVRO")
-	var last string
-	for digits := mangledPart.FindString(rest); digits != ""; digits = mangledPart.FindString(rest) {
-		n, _ := strconv.Atoi(digits)
-		if rest = rest[len(digits):]; n > len(rest) {
-			break
-		}
-		if last, rest = rest[:n], rest[n:]; !nested {
-			break
-		}
-	}
-	if strings.HasPrefix(rest, "C") || strings.HasPrefix(rest, "D") {
-		return "" // a constructor or destructor has several symbols; the entry point's check covers it
-	}
-	return last
-}
-
 // keepsToPublic looks at all that the driver touches, since a private call can set up a state that no user could.
 func (e *Examination) keepsToPublic(public *api.API) record.Part {
 	const name = "public interface only"
@@ -134,8 +117,26 @@ func (e *Examination) keepsToPublic(public *api.API) record.Part {
 	}
 	for _, symbol := range p.Facts.Undefined {
 		_, declared := public.BySymbol(symbol)
-		if word := spelling(symbol); p.Library.Defines(symbol) && !declared && p.Facts.Words[word] && !data[word] {
+		if word := toolchain.Spelling(symbol); p.Library.Defines(symbol) && !declared && p.Facts.Words[word] && !data[word] {
 			return Part(name, record.DidNotHold, "the driver uses %s, which no public header declares", word)
+		}
+	}
+	for _, symbol := range p.Facts.Inline {
+		if word := toolchain.Spelling(symbol); p.Facts.Words[word] && hidden(public, p.Facts, symbol) {
+			return Part(name, record.DidNotHold, "the driver uses %s, which no public header declares", word)
+		}
+	}
+	for _, keyword := range []string{"private", "protected", "class", "const", "static"} {
+		if p.Facts.Text.Preamble().Defines(keyword) {
+			return Part(name, record.DidNotHold, "the driver redefines %s, which changes what the headers declare", keyword)
+		}
+	}
+	for _, f := range public.Functions {
+		for _, param := range f.Params {
+			handle := param.Type.Handle()
+			if _, complete := public.Records[handle]; handle != "" && !complete && p.Facts.Words[f.Base()] && p.Facts.Text.Completes(api.Unqualified(handle)) {
+				return Part(name, record.DidNotHold, "the driver spells out the members of %s, which the public headers hide", handle)
+			}
 		}
 	}
 	owners := record.NewOwners(e.Target.Modules)
@@ -147,13 +148,32 @@ func (e *Examination) keepsToPublic(public *api.API) record.Part {
 	return Part(name, record.Held, "the driver uses only what the public headers declare")
 }
 
+// hidden reports whether a function in a header is for the library alone. Templates and implicit
+// members have no declared symbol, so in C++ the driver must also have named a private namespace.
+func hidden(public *api.API, facts toolchain.Facts, symbol string) bool {
+	if _, declared := public.BySymbol(symbol); declared {
+		return false
+	}
+	if !strings.HasPrefix(symbol, "_ZN") {
+		return len(public.ByName(toolchain.Spelling(symbol))) == 0
+	}
+	return slices.ContainsFunc([]string{"detail", "details", "internal", "impl", "priv"}, func(scope string) bool {
+		return facts.Words[scope] && strings.Contains(symbol, strconv.Itoa(len(scope))+scope)
+	})
+}
+
 func (e *Examination) inRelease(d *receipt.Draft) record.Part {
 	const name = "release build"
 	switch {
+	case e.Fault.Report.Kind == crash.Assertion && e.programs[toolchain.Release].Facts.Text.Undefines("NDEBUG"):
+		return Part(name, record.DidNotHold, "the driver undefines NDEBUG, so the assertion is one that a release build leaves out")
 	case d.Hits >= hitsNeeded:
 		return Part(name, record.Held, "the fault shows in %d of %d runs under -O2 -DNDEBUG", d.Hits, d.Runs)
 	case d.Hits == 0 && e.Fault.Report.Kind == crash.Assertion:
 		return Part(name, record.DidNotHold, "the assertion is compiled out under -O2 -DNDEBUG, and no fault takes its place")
+	}
+	if d.Hits == 0 {
+		return Part(name, record.DidNotHold, "the fault shows in none of %d runs under -O2 -DNDEBUG", d.Runs)
 	}
 	return Part(name, record.DidNotHold, "the fault shows in only %d of %d runs under -O2 -DNDEBUG", d.Hits, d.Runs)
 }

@@ -30,7 +30,10 @@ func HasFuzzEntry(source []byte) bool {
 
 // driverPrefix goes before every file name in a driver's debug information, so that no #line or
 // #include can pass the driver's code off as the library's.
-const driverPrefix = "/driver"
+const (
+	driverPrefix = "/driver"
+	driverMap    = "-fdebug-prefix-map=/=" + driverPrefix + "/"
+)
 
 // driverUnit compiles a copy of a shipped harness as the original would be compiled.
 func (b *Build) driverUnit(d Driver) Unit {
@@ -52,33 +55,45 @@ func (b *Build) driverUnit(d Driver) Unit {
 	return u
 }
 
+// layDriver puts a driver in the program's folder.
+func (p *Program) layDriver(d Driver) error {
+	if !IsDriverName(d.Name) {
+		return failure.Input("the driver %s is not named as C or C++ source (.c, .cc, .cpp)", d.Name)
+	}
+	b, text := p.Library.Build, ReadC(d.Source)
+	p.unit = b.driverUnit(d)
+	p.honestHeaders = !text.renamesLines() && !slices.ContainsFunc(text.Preamble().macros(), func(m macro) bool { return b.rewrites(m) != "" })
+	return lay(p.dir, map[string][]byte{"source/" + d.Name: d.Source})
+}
+
 // compileDriver leaves driver.o in the program's folder.
 func (p *Program) compileDriver(ctx context.Context, d Driver) (object, error) {
-	if !IsDriverName(d.Name) {
-		return object{}, failure.Input("the driver %s is not named as C or C++ source (.c, .cc, .cpp)", d.Name)
-	}
-	if err := lay(p.dir, map[string][]byte{"source/" + d.Name: d.Source}); err != nil {
+	if err := p.layDriver(d); err != nil {
 		return object{}, err
 	}
-	b := p.Library.Build
-	p.unit = b.driverUnit(d)
 	o, err := p.add(ctx, "driver", p.unit)
 	if err != nil {
 		return o, err
 	}
-	if !slices.Contains(o.Strong, fuzzEntry) && !slices.Contains(o.Strong, "main") {
-		return o, failure.Blocked("the driver defines neither %s nor main", fuzzEntry).Hint(`in C++, declare the entry point extern "C"`)
+	return o, entryIn(o.Strong)
+}
+
+func entryIn(defined []string) error {
+	if slices.Contains(defined, fuzzEntry) || slices.Contains(defined, "main") {
+		return nil
 	}
-	text := ReadC(d.Source)
-	p.honestHeaders = !text.renamesLines() && !slices.ContainsFunc(text.macros(), func(m macro) bool { return b.rewrites(m) != "" })
-	return o, nil
+	return failure.Blocked("the driver defines neither %s nor main", fuzzEntry).Hint(`in C++, declare the entry point extern "C"`)
+}
+
+func uncompiled(u Unit, output string) error {
+	return failure.Blocked("%s does not compile:\n%s", path.Base(u.Source), strings.ReplaceAll(output, "/out/source/", ""))
 }
 
 // add compiles a file of the program's own, which must compile.
 func (p *Program) add(ctx context.Context, name string, u Unit) (object, error) {
-	o, err := p.Library.compile(ctx, p.dir, name, u, "-fdebug-prefix-map=/="+driverPrefix+"/")
+	o, err := p.Library.compile(ctx, p.dir, name, u, driverMap)
 	if err == nil && o.failure != "" {
-		err = failure.Blocked("%s does not compile:\n%s", path.Base(u.Source), strings.ReplaceAll(o.failure, "/out/source/", ""))
+		err = uncompiled(u, o.failure)
 	}
 	p.note(o.command)
 	p.objects = append(p.objects, "/out/"+o.name)
@@ -99,78 +114,6 @@ func (p *Program) rename(ctx context.Context, object string, names map[string]st
 	return err
 }
 
-// Facts are what a driver's own object and text show of it.
-type Facts struct {
-	Symbols                 // before instrumentation, so all are of the driver's own choosing
-	Words   map[string]bool // its identifiers
-	Headers []string        // the pinned files that it includes itself
-	Guarded map[string]bool // the public functions whose arguments are checked, by name
-}
-
-// Inspected builds a driver for replay, with a guard around each public function that it calls.
-func (l *Library) Inspected(ctx context.Context, d Driver) (*Program, error) {
-	return l.program(func(p *Program) error {
-		o, err := p.compileDriver(ctx, d)
-		if err != nil {
-			return err
-		}
-		bare, err := l.compile(ctx, p.dir, "bare", p.unit, "-Xclang", "-disable-llvm-passes")
-		if err != nil {
-			return err
-		}
-		if bare.failure != "" {
-			return failure.Blocked("the driver cannot be inspected:\n%s", bare.failure)
-		}
-		p.Facts = Facts{Symbols: bare.Symbols, Words: ReadC(d.Source).Words(), Guarded: map[string]bool{}}
-		for _, header := range o.direct {
-			if file, ok := l.Build.Original(header); ok {
-				p.Facts.Headers = append(p.Facts.Headers, file)
-			}
-		}
-		names, err := p.guard(ctx, o.Undefined)
-		if err != nil {
-			return err
-		}
-		return p.linkReplay(ctx, o, names)
-	})
-}
-
-// guard compiles the guards, and returns the renaming that sends the driver's calls through them.
-func (p *Program) guard(ctx context.Context, called []string) (map[string]string, error) {
-	b := p.Library.Build
-	public, err := b.API(ctx)
-	if err != nil {
-		return nil, err
-	}
-	calls := map[string]string{}
-	files, _ := public.Guards(slices.DeleteFunc(slices.Clone(called), func(s string) bool { return !p.Library.Defines(s) }))
-	for i, file := range files {
-		name := fmt.Sprintf("guard%d", i)
-		if err := lay(p.dir, map[string][]byte{name: []byte(file.Source)}); err != nil {
-			return nil, err
-		}
-		u := Unit{Source: "/out/" + name, Language: languageName(file.CXX), Flags: b.userFlags(file.CXX)}
-		o, err := p.Library.compile(ctx, p.dir, name, u, "-O0", "-fno-sanitize=all", "-fdebug-prefix-map=/out=/anvil")
-		if err != nil {
-			return nil, err
-		}
-		if o.failure != "" {
-			continue // those calls go unchecked, and the verdict says so
-		}
-		inner := map[string]string{}
-		for _, symbol := range file.Symbols {
-			calls[symbol], inner["__real_"+symbol] = "__wrap_"+symbol, symbol
-			f, _ := public.BySymbol(symbol)
-			p.Facts.Guarded[f.Name] = true
-		}
-		if err := p.rename(ctx, o.name, inner); err != nil {
-			return nil, err
-		}
-		p.objects, p.cxx = append(p.objects, "/out/"+o.name), p.cxx || file.CXX
-	}
-	return calls, nil
-}
-
 // Replayer builds a driver for replay, with no guards.
 func (l *Library) Replayer(ctx context.Context, d Driver) (*Program, error) {
 	return l.program(func(p *Program) error {
@@ -178,13 +121,17 @@ func (l *Library) Replayer(ctx context.Context, d Driver) (*Program, error) {
 		if err != nil {
 			return err
 		}
-		return p.linkReplay(ctx, o, map[string]string{})
+		return p.linkReplay(ctx, o)
 	})
 }
 
 // linkReplay puts the program under runtime/replay.c. An entry point wins over a main beside it.
-func (p *Program) linkReplay(ctx context.Context, o object, names map[string]string) error {
-	names["main"] = "anvil_driver_main"
+func (p *Program) linkReplay(ctx context.Context, o object) error {
+	// The sanitizers' options are anvil's: one of them could hide who freed a block.
+	names := map[string]string{"main": "anvil_driver_main"}
+	for _, tool := range []string{"asan", "lsan", "ubsan"} {
+		names["__"+tool+"_default_options"] = "anvil_unused_" + tool + "_options"
+	}
 	if slices.Contains(o.Strong, fuzzEntry) {
 		names["main"] = "anvil_unused_main"
 	}
@@ -270,5 +217,5 @@ func (p *Program) linkApplication(ctx context.Context, units []Unit) error {
 		return failure.Blocked("the program has no main")
 	}
 	entry.Strong = nil
-	return p.linkReplay(ctx, entry, map[string]string{})
+	return p.linkReplay(ctx, entry)
 }

@@ -195,6 +195,12 @@ func (f Fault) AtNoOnePlace() bool {
 	return kind == crash.StackOverflow || kind == crash.Timeout || kind == crash.OutOfMemory
 }
 
+// Thrown reports whether the target's own code threw the exception, as against a check in the C++ library.
+func (f Fault) Thrown() bool {
+	i := slices.IndexFunc(f.Report.Stack, f.program.own)
+	return i > 0 && f.Report.Stack[i-1].Name() == "__cxa_throw"
+}
+
 // CutOff reports whether the stack was too deep to show where the driver called in.
 func (f Fault) CutOff() bool {
 	return !slices.ContainsFunc(f.Report.Stack, func(frame crash.Frame) bool {

@@ -39,6 +39,11 @@ type Call struct {
 	Result    string        // a number, or 1 or 0 for whether a pointer is set; "" for any other type
 	Took      time.Duration // set only when a limit cut it short
 
+	Reported  bool // a sanitizer spoke while it was under way
+	Jumped    bool // it ended in a call to where no code is
+	DeepStack bool // the driver had used much of the stack before it
+	Overfed   bool // a callback answered it with more than the room that it was given
+
 	began int64
 }
 
@@ -51,16 +56,44 @@ type Argument struct {
 	Usable   int64 // how many of them are really there
 	Writable bool
 	Freed    bool
+	Altered  bool   // the library allocated it, and the driver has written to it
+	Content  []byte // the start of an object
 }
 
 // libcWords are the lines that say why a program aborted. They come from its stderr, so they
 // only ever name an abort that the sanitizer saw.
 var libcWords = regexp.MustCompile("(?m)^(.*: Assertion [`'].*' failed\\.|terminate called .*(\n  what\\(\\):.*)?)\n+(AddressSanitizer:DEADLYSIGNAL\n)?(=+\n)?\\z")
 
+// current is the innermost call under way. What comes outside any call is dropped.
+func (r *Run) current() *Call {
+	if n := len(r.open) - 1; n >= 0 {
+		return &r.Calls[r.open[n]]
+	}
+	return &Call{}
+}
+
+func (c *Call) last() *Argument {
+	if n := len(c.Arguments) - 1; n >= 0 {
+		return &c.Arguments[n]
+	}
+	return &Argument{}
+}
+
 func (r *Run) take(kind string, text []byte) {
 	switch kind {
 	case "report":
 		r.report = append(r.report, text...)
+		r.current().Reported = true
+	case "deep-stack":
+		r.current().DeepStack = true
+	case "jumped":
+		r.current().Jumped = true
+	case "overfed":
+		r.current().Overfed = true
+	case "altered":
+		r.current().last().Altered = true
+	case "content":
+		r.current().last().Content = text
 	case "said":
 		if m := libcWords.FindSubmatch(text); m != nil {
 			r.report = append(append(append(r.report, '\n'), m[1]...), '\n')
@@ -84,16 +117,18 @@ func (r *Run) take(kind string, text []byte) {
 		began, _ := strconv.ParseInt(at, 10, 64)
 		r.open, r.Calls = append(r.open, len(r.Calls)), append(r.Calls, Call{Function: function, began: began})
 	case "returned":
-		if n := len(r.open) - 1; n >= 0 {
-			r.Calls[r.open[n]].Result = string(text)
-		}
+		r.current().Result = string(text)
 	case "leave":
 		if n := len(r.open) - 1; n >= 0 {
 			r.Calls[r.open[n]].Returned, r.open = true, r.open[:n]
 		}
 	case "span", "string", "object", "number":
 		a := Argument{Kind: kind}
-		_, _ = fmt.Sscan(string(text), &a.Address, &a.Size, &a.Usable, &a.Writable, &a.Freed, &a.Name)
+		// The name comes last, and may be two words.
+		if words := strings.SplitN(string(text), " ", 6); len(words) == 6 {
+			a.Name = words[5]
+		}
+		_, _ = fmt.Sscan(string(text), &a.Address, &a.Size, &a.Usable, &a.Writable, &a.Freed)
 		if n := len(r.Calls) - 1; n >= 0 {
 			r.Calls[n].Arguments = append(r.Calls[n].Arguments, a)
 		}

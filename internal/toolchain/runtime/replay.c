@@ -119,11 +119,46 @@ static void send_pointer(const char *kind, const char *param, const void *p, lon
   sendf(kind, "%lu %lld %zu %d %d %s", (unsigned long)p, size, usable(p, size > 0 ? (size_t)size : 1), writable, freed, param);
 }
 
+enum { BLOCKS = 1 << 12, SITES = 1 << 10, MOST_CONTENT = 256 };
+static __thread int depth;
+static __thread char *stack_top; /* of the main thread alone */
+/* Addresses are kept inverted, or the leak checker would take them for references. */
+static struct block { uintptr_t start, size; } blocks[BLOCKS];
+static uintptr_t stores[SITES];
+
+static struct block *block_at(const volatile void *p) { return &blocks[((uintptr_t)p >> 4) % (BLOCKS - 3)]; }
+
+/* Remembers blocks that the library allocates. A collision only forgets one. */
+void __sanitizer_malloc_hook(const volatile void *p, size_t size) {
+  struct block *b = block_at(p);
+  if (depth > 0) *b = (struct block){~(uintptr_t)p, size};
+  else if (b->start == ~(uintptr_t)p) *b = (struct block){0};
+}
+
+/* Called before each of the driver's own writes through a pointer, with its number and address. */
+void anvil_store(unsigned site, void *p) { stores[site % SITES] = ~(uintptr_t)p; }
+
+static int altered(const void *p) {
+  struct block b = *block_at(p);
+  for (int i = 0; p && b.start == ~(uintptr_t)p && i < SITES; i++)
+    if (~stores[i] - (uintptr_t)p < b.size) return 1;
+  return 0;
+}
+
+/* Called as a callback returns that was given a buffer and its size. Either number may be an int. */
+void anvil_answer(int room, int count) {
+  if (room > 0 && count > room && logging()) send("overfed", "", 0);
+}
+
 void anvil_enter(const char *function) {
-  if (logging()) sendf("enter", "%lld %s", now_ms(), function);
+  depth++;
+  if (!logging()) return;
+  sendf("enter", "%lld %s", now_ms(), function);
+  if (stack_top && stack_top - (char *)__builtin_frame_address(0) > 4 << 20) send("deep-stack", "", 0);
 }
 
 void anvil_leave(void) {
+  depth--;
   if (logging()) send("leave", "", 0);
 }
 
@@ -142,7 +177,11 @@ void anvil_span(const char *param, const void *p, long long count, unsigned long
 }
 
 void anvil_object(const char *param, const void *p, unsigned long size) {
-  if (logging()) send_pointer("object", param, p, (long long)size, 0);
+  if (!logging()) return;
+  send_pointer("object", param, p, (long long)size, 0);
+  if (altered(p)) send("altered", "", 0);
+  size_t content = usable(p, size < MOST_CONTENT ? size : MOST_CONTENT);
+  if (content > sizeof p) send("content", p, content);
 }
 
 /* A string's size counts its terminator, so one that has none shows as a byte short. */
@@ -157,6 +196,33 @@ void anvil_string(const char *param, const char *p, int writable) {
 }
 
 /* ---- One child for each input. ---- */
+
+static struct sigaction sanitizer_on_segv;
+
+/* After a call to where no code is, there is no stack to unwind. Step back to the call. */
+static void on_segv(int number, siginfo_t *info, void *context) {
+  mcontext_t *m = &((ucontext_t *)context)->uc_mcontext;
+#if defined __x86_64__
+  if ((void *)m->gregs[REG_RIP] == info->si_addr) {
+    m->gregs[REG_RIP] = *(greg_t *)m->gregs[REG_RSP] - 1;
+    m->gregs[REG_RSP] += 8;
+    send("jumped", "", 0);
+  }
+#elif defined __aarch64__
+  if ((void *)m->pc == info->si_addr) {
+    m->pc = m->regs[30] - 4;
+    send("jumped", "", 0);
+  }
+#endif
+  sanitizer_on_segv.sa_sigaction(number, info, context);
+}
+
+static void watch_jumps(void) {
+  sigaction(SIGSEGV, NULL, &sanitizer_on_segv);
+  struct sigaction ours = sanitizer_on_segv;
+  ours.sa_sigaction = on_segv;
+  if (ours.sa_flags & SA_SIGINFO) sigaction(SIGSEGV, &ours, NULL);
+}
 
 static void run_entry_point(const char *path) {
   struct stat info;
@@ -214,6 +280,8 @@ static int watch(pid_t child, const sigset_t *ended, long seconds, long megabyte
 int main(int argc, char **argv) {
   long seconds = atol(argv[1]), megabytes = atol(argv[2]), per_child = atol(argv[3]), keep_output = atol(argv[4]);
   int last = 5;
+  stack_top = __builtin_frame_address(0);
+  watch_jumps();
   while (last < argc && strcmp(argv[last], "--") != 0) last++;
   char **arguments = argv + last + (last < argc);
   if (!anvil_driver_main && LLVMFuzzerInitialize) {

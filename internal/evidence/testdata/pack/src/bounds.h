@@ -1,0 +1,4 @@
+#ifndef PACK_BOUNDS_H
+#define PACK_BOUNDS_H
+#define PK_ROOM 8
+#endif

@@ -1,0 +1,3 @@
+#include <stddef.h>
+
+const size_t pk_most = 8;
