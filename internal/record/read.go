@@ -1,6 +1,7 @@
 package record
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
@@ -25,6 +26,7 @@ type reader struct {
 	budget   int
 	problems Problems
 	refused  map[string]bool // fields already reported, and left out of the value
+	doubtful bool            // a value may break a rule that is the schema library's to judge
 }
 
 func (r *reader) report(n *yaml.Node, field, format string, args ...any) {
@@ -60,12 +62,15 @@ func (r *reader) value(n *yaml.Node, s *jsonschema.Schema, field string) any {
 	case want == "object" && n.Kind == yaml.MappingNode:
 		return r.object(n, s, field)
 	case want == "array" && n.Kind != yaml.MappingNode:
-		return r.array(n, s.Items.(*jsonschema.Schema), field)
+		items := r.array(n, s.Items.(*jsonschema.Schema), field)
+		r.doubtful = r.doubtful || len(items) < s.MinItems || s.UniqueItems
+		return items
 	case want != "object" && n.Kind == yaml.ScalarNode:
 		v, wanted := scalar(n.Value, s)
 		if v == nil {
 			r.report(n, field, "found %q, want %s", n.Value, wanted)
 		}
+		r.doubtful = r.doubtful || doubtful(v, s)
 		return v
 	}
 	found := map[yaml.Kind]string{yaml.MappingNode: "keys and values", yaml.SequenceNode: "a list", yaml.ScalarNode: strconv.Quote(n.Value)}
@@ -100,7 +105,7 @@ func (r *reader) object(n *yaml.Node, s *jsonschema.Schema, field string) any {
 }
 
 // array takes a lone value as a list of one.
-func (r *reader) array(n *yaml.Node, item *jsonschema.Schema, field string) any {
+func (r *reader) array(n *yaml.Node, item *jsonschema.Schema, field string) []any {
 	items := n.Content
 	if n.Kind == yaml.ScalarNode {
 		items = []*yaml.Node{n}
@@ -114,7 +119,32 @@ func (r *reader) array(n *yaml.Node, item *jsonschema.Schema, field string) any 
 	return out
 }
 
+// doubtful is false only for a scalar that plainly meets its schema, which most do, and which
+// spares them the library's slower check. A test holds the schemas to the keywords known here.
+func doubtful(value any, s *jsonschema.Schema) bool {
+	switch v := value.(type) {
+	case string:
+		return len(v) < s.MinLength || s.MinLength > 1 || s.Format != "" && (s.Format != "date-time" || !strings.HasSuffix(v, "Z"))
+	case int64:
+		return s.Maximum != nil || s.Minimum != nil && (!s.Minimum.IsInt() || v < s.Minimum.Num().Int64()) ||
+			len(s.Enum) > 0 && s.Enum[0] != json.Number(strconv.FormatInt(v, 10))
+	case float64:
+		return s.Maximum != nil || len(s.Enum) > 0 || s.Minimum != nil && (s.Minimum.Sign() > 0 || v < 0)
+	}
+	return false
+}
+
 var timeLayouts = []string{time.RFC3339Nano, "2006-01-02 15:04:05Z07:00", time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", time.DateOnly}
+
+// ParseTime reads a time as people and YAML writers spell it. With no zone it is in UTC.
+func ParseTime(text string) (time.Time, bool) {
+	for _, layout := range timeLayouts {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
+}
 
 // scalar returns text as the schema's type, or nil and what was wanted.
 func scalar(text string, s *jsonschema.Schema) (value any, wanted string) {
@@ -136,6 +166,8 @@ func scalar(text string, s *jsonschema.Schema) (value any, wanted string) {
 		return nil, "a number such as 0.5"
 	}
 	switch {
+	case slices.Contains(s.Enum, any(text)):
+		return text, ""
 	case len(s.Enum) > 0:
 		allowed := make([]string, len(s.Enum))
 		for i, e := range s.Enum {
@@ -146,15 +178,13 @@ func scalar(text string, s *jsonschema.Schema) (value any, wanted string) {
 		}
 		return nil, "one of " + strings.Join(allowed, ", ")
 	case s.Format == "date-time":
-		for _, layout := range timeLayouts {
-			if t, err := time.Parse(layout, text); err == nil {
-				return t.Format(time.RFC3339Nano), ""
-			}
+		if t, ok := ParseTime(text); ok {
+			return t.Format(time.RFC3339Nano), ""
 		}
 		return nil, "a time such as 2030-01-31 or 2030-01-31T08:00:00Z"
 	case s.Pattern != nil:
-		for _, v := range []string{text, strings.ToLower(text), strings.ToUpper(text)} {
-			if s.Pattern.MatchString(v) {
+		for _, spell := range [...]func(string) string{strings.Clone, strings.ToLower, strings.ToUpper} {
+			if v := spell(text); s.Pattern.MatchString(v) {
 				return v, ""
 			}
 		}

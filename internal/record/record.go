@@ -3,8 +3,8 @@ package record
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -76,14 +76,10 @@ func Parse[T Record](path string, raw []byte) (*Doc[T], Problems) {
 	if r.budget < 0 {
 		return nil, Problems{{path, 1, "YAML aliases expand too far; write the values out"}}
 	}
-	r.validate(schema, value, root)
-	encoded, err := json.Marshal(value)
-	if err == nil {
-		err = json.Unmarshal(encoded, &doc.Value)
+	if r.doubtful {
+		r.validate(schema, value, root)
 	}
-	if err != nil && len(r.problems) == 0 {
-		r.report(root, "", "%v", err)
-	}
+	fill(reflect.ValueOf(&doc.Value).Elem(), value)
 	return doc, r.problems.Sorted()
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
@@ -229,7 +230,21 @@ func TestRenderRefusesAnInvalidRecord(t *testing.T) {
 func TestSchemasAgreeWithTypes(t *testing.T) {
 	var walk func(at string, typ reflect.Type, s *jsonschema.Schema)
 	walk = func(at string, typ reflect.Type, s *jsonschema.Schema) {
+		kinds := map[string][]reflect.Kind{
+			"string": {reflect.String}, "boolean": {reflect.Bool}, "integer": {reflect.Int, reflect.Int64}, "number": {reflect.Float64},
+			"array": {reflect.Slice}, "object": {reflect.Struct, reflect.Map},
+		}
 		switch {
+		case typ == reflect.TypeFor[time.Time]() && s.Format == "date-time":
+		case !slices.Contains(kinds[s.Types[0]], typ.Kind()):
+			t.Errorf("%s: the schema has %s, and the type %s", at, s.Types[0], typ)
+		case typ.Kind() == reflect.Map:
+			for name, sub := range s.Properties {
+				walk(at+"."+name, typ.Elem(), sub)
+			}
+			if sub, ok := s.AdditionalProperties.(*jsonschema.Schema); ok {
+				walk(at+"{}", typ.Elem(), sub)
+			}
 		case typ.Kind() == reflect.Slice:
 			walk(at+"[]", typ.Elem(), s.Items.(*jsonschema.Schema))
 		case typ.Kind() == reflect.Struct && s.Types[0] == "object":

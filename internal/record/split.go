@@ -25,11 +25,18 @@ var (
 // The front matter library trims each line, so an indented --- in a block scalar would end the
 // front matter. A NUL, which no record may hold, hides such lines from it.
 func shield(text []byte) []byte {
-	text = bytes.ReplaceAll(text, []byte(" ---"), []byte(" \x00---"))
-	return bytes.ReplaceAll(text, []byte("\t---"), []byte("\t\x00---"))
+	return replace(replace(text, " ---", " \x00---"), "\t---", "\t\x00---")
 }
 
-func unshield(text []byte) []byte { return bytes.ReplaceAll(text, []byte{0}, nil) }
+func unshield(text []byte) []byte { return replace(text, "\x00", "") }
+
+// replace copies text only if it holds old.
+func replace(text []byte, old, with string) []byte {
+	if !bytes.Contains(text, []byte(old)) {
+		return text
+	}
+	return bytes.ReplaceAll(text, []byte(old), []byte(with))
+}
 
 // split fills in the document's text and returns its front matter as a tree.
 func (d *Doc[T]) split(raw []byte) (*yaml.Node, *Problem) {
@@ -47,8 +54,7 @@ func (d *Doc[T]) split(raw []byte) (*yaml.Node, *Problem) {
 		return fail(firstBadLine(text), "this is not UTF-8 text; save the file as UTF-8")
 	}
 	d.crlf = bytes.Contains(text, []byte("\r\n"))
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	text = replace(replace(text, "\r\n", "\n"), "\r", "\n")
 	if !bytes.HasSuffix(text, []byte("\n")) {
 		text = append(text, '\n')
 	}
@@ -68,6 +74,9 @@ func (d *Doc[T]) split(raw []byte) (*yaml.Node, *Problem) {
 		return fail(d.start, "no front matter: a record starts with a line of --- and its fields end with another")
 	}
 	d.Body = string(bytes.TrimLeft(unshield(body), "\n"))
+	if root := readPlain(d.front); root != nil {
+		return root, nil
+	}
 	root, err := parseYAML(d.front)
 	if err != nil {
 		line, cause := 1, err.Error()

@@ -62,11 +62,12 @@ func oneLineEach(root *yaml.Node, field string) {
 	}
 }
 
-var bodyCleaner = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\uFFFD")
-
 // CleanBody returns a body as it will read back from a file.
 func CleanBody(body string) string {
-	body = bodyCleaner.Replace("\n" + strings.ToValidUTF8(body, "\uFFFD"))
+	body = "\n" + strings.ToValidUTF8(body, "\uFFFD")
+	for _, pair := range [...][2]string{{"\r\n", "\n"}, {"\r", "\n"}, {"\x00", "\uFFFD"}} {
+		body = strings.ReplaceAll(body, pair[0], pair[1])
+	}
 	// Text that quotes a merge conflict must not read as one.
 	body = strings.TrimLeft(strings.ReplaceAll(body, "\n<<<<<<< ", "\n <<<<<<< "), "\n")
 	if body != "" && !strings.HasSuffix(body, "\n") {
