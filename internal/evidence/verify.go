@@ -197,6 +197,10 @@ func unfenced(body string) string { return strings.Trim(body, "`\n") }
 func (e *Examination) describe(f *record.Finding, catalogue *workspace.Catalogue) {
 	first, class := e.Drafts[0], e.Fault.Report.Class()
 	top := e.Fault.Stack[0]
+	// The optimiser can merge accesses into one that has no line.
+	if debug, ok := e.samples[toolchain.Debug].Fault(); ok && top.Line == 0 && debug.Stack[0].Function == top.Function {
+		top = debug.Stack[0]
+	}
 	module, _ := record.NewOwners(e.Target.Modules).Of(top.File)
 	text, _ := e.Tree.ReadFile(top.File)
 	f.File, f.Line, f.Function, f.Module, f.Signature, f.Entry = top.File, top.Line, top.Function, module.Name, first.Signature, first.Entry

@@ -121,12 +121,12 @@ func (d *dispatcher) reserve(caps agent.Caps) *agent.Account {
 		}
 		if account, ok := d.ledger.Reserve(caps); ok && account.Reserved().USD >= min(d.cost.USD/usual, caps.Or(agent.DefaultJob).USD) {
 			d.paying++
-			d.Progress.Status(d.end, fmt.Sprintf("%s at work, %d done; %s", prose.Count(d.paying, "agent"), d.done, Cost(stored(d.ledger.Spent()))))
+			account.OnCharge(func(agent.Spend) { d.Progress.Status(d.end, "spent "+Cost(stored(d.ledger.Spent()))) })
 			return account
 		} else if ok {
 			account.Close()
 		}
-		if d.paying == 0 {
+		if d.paying == 0 || d.ledger.Exhausted(caps) {
 			d.stopped = "the budget for the run is spent"
 			break
 		}

@@ -116,7 +116,8 @@ func (r repo) apply(ctx context.Context, patch []byte, strip string) error {
 		return nil
 	}
 	if _, ok := errors.AsType[*gitError](err); ok {
-		return failure.Input("the patch does not apply: %w", err).Hint(patchHint)
+		// git's advice is about its own flags, which the user cannot give.
+		return failure.Input("the patch does not apply: %s", strings.ReplaceAll(err.Error(), ` (allow with "--allow-empty")`, "")).Hint(patchHint)
 	}
 	return err
 }

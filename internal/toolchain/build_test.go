@@ -31,10 +31,10 @@ func with(base, more map[string]string) map[string]string {
 	return all
 }
 
-// fault builds a target and returns what the driver shows on it.
-func fault(t *testing.T, w *workspace.Workspace, name, config string) (targets.Built, toolchain.Fault) {
+// fault builds the target peek and returns what the driver shows on it.
+func fault(t *testing.T, w *workspace.Workspace, config string) (targets.Built, toolchain.Fault) {
 	t.Helper()
-	built, err := targets.Build(t.Context(), w, anviltest.Checker(t, w).TC, name, config)
+	built, err := targets.Build(t.Context(), w, anviltest.Checker(t, w).TC, "peek", config)
 	anviltest.Must(t, err)
 	l, err := built.Build.Library(t.Context(), toolchain.Release)
 	anviltest.Must(t, err)
@@ -80,7 +80,7 @@ install(FILES include/peek.h TYPE INCLUDE)`},
 			t.Parallel()
 			w := anviltest.Workspace(t)
 			target := anviltest.Target(t, w, "peek", anviltest.Write(t, t.TempDir(), with(library, files)))
-			built, f := fault(t, w, "peek", "")
+			built, f := fault(t, w, "")
 			if target.Build.System != system || target.Build.Test != "" || built.Files != 1 || !slices.Equal(built.PublicHeaders, []string{"include/peek.h"}) {
 				t.Errorf("detected %+v, built %+v", target.Build, built)
 			}
@@ -104,7 +104,7 @@ echo 'int peek() { return 0; }' >edited && cp src/peek.c kept && $CC $CFLAGS -DE
 $CC $CFLAGS -Iinclude -c $SRC/peek_fuzzer.c -o $WORK/fuzzer.o
 $CXX $CXXFLAGS $WORK/fuzzer.o $WORK/peek.o $LIB_FUZZING_ENGINE -o $OUT/peek_fuzzer`
 	})
-	built, f := fault(t, w, "peek", "")
+	built, f := fault(t, w, "")
 	if !f.Keyed() || !slices.Equal(built.Edited, []string{"src/peek.c"}) {
 		t.Errorf("the pinned code was not what ran: %+v, %+v", built, f.Report.Kind)
 	}
@@ -130,8 +130,8 @@ func TestConfigurationsAndDependencies(t *testing.T) {
 		target.Build.Configs = []record.Config{{Name: "rare", CFlags: "-DRARE", Options: "rare/rare.c"}}
 		target.Modules = []record.Module{{Name: "peek", Paths: []string{"src/", "include/"}}, {Name: "rare", Paths: []string{"rare/"}}}
 	})
-	usual, none := fault(t, w, "peek", "")
-	rare, some := fault(t, w, "peek", "rare")
+	usual, none := fault(t, w, "")
+	rare, some := fault(t, w, "rare")
 	if none.Keyed() || !some.Keyed() || !slices.Equal(usual.LeftOut, []string{"rare"}) || len(rare.LeftOut) > 0 {
 		t.Errorf("default: %v, %v; rare: %v, %v", none.Keyed(), usual.LeftOut, some.Keyed(), rare.LeftOut)
 	}
@@ -165,7 +165,7 @@ func TestDamagedCacheGivesTheSameAnswer(t *testing.T) {
 	t.Parallel()
 	w := anviltest.Workspace(t)
 	anviltest.Target(t, w, "peek", anviltest.Write(t, t.TempDir(), with(library, map[string]string{"Makefile": "all:\n\t$(CC) -DEXTRA=0 -Iinclude -c src/peek.c\n"})))
-	_, want := fault(t, w, "peek", "")
+	_, want := fault(t, w, "")
 	for _, suffix := range []string{".a", ".c", ".h", ".json", ""} {
 		anviltest.Must(t, filepath.WalkDir(w.Cache(), func(path string, e os.DirEntry, err error) error {
 			if err == nil && e.Type().IsRegular() && strings.HasSuffix(path, suffix) {
@@ -174,7 +174,7 @@ func TestDamagedCacheGivesTheSameAnswer(t *testing.T) {
 			}
 			return err
 		}))
-		if _, got := fault(t, w, "peek", ""); !want.Keyed() || !got.Signature.Equal(want.Signature) {
+		if _, got := fault(t, w, ""); !want.Keyed() || !got.Signature.Equal(want.Signature) {
 			t.Errorf("after damage to *%s: %v, want %v", suffix, got.Signature, want.Signature)
 		}
 	}

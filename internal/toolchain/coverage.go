@@ -53,8 +53,9 @@ func (p *Program) Measure(ctx context.Context, inputs [][]byte) (Measurement, er
 	}
 	defer sandbox.RemoveAll(dir) //nolint:errcheck // Close removes it too
 	profile := sandbox.Mount{Host: dir, At: "/profile", Writable: true}
+	perProcess := map[bool]int{false: 64, true: 1}[p.runsMain]
 	for chunk := range slices.Chunk(inputs, 4096) {
-		if _, err := p.tc.replay(ctx, p.Mount(), chunk, Replay{Time: time.Minute}, 64, profile); err != nil {
+		if _, err := p.tc.replay(ctx, p.Mount(), chunk, Replay{Time: time.Minute}, perProcess, profile); err != nil {
 			return Measurement{}, err
 		}
 	}

@@ -132,7 +132,7 @@ func (p *Program) linkReplay(ctx context.Context, o object) error {
 	for _, tool := range []string{"asan", "lsan", "ubsan"} {
 		names["__"+tool+"_default_options"] = "anvil_unused_" + tool + "_options"
 	}
-	if slices.Contains(o.Strong, fuzzEntry) {
+	if p.runsMain = !slices.Contains(o.Strong, fuzzEntry); !p.runsMain {
 		names["main"] = "anvil_unused_main"
 	}
 	if err := p.rename(ctx, o.name, names); err != nil {

@@ -34,7 +34,7 @@ func (f Flavour) Flags() []string {
 	// Names of inlined functions, and no tail calls, keep a stack the same at every -O.
 	common := []string{"-w", "-gline-tables-only", "-fdebug-info-for-profiling", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"}
 	own := map[Flavour][]string{
-		Release:  {"-O2", "-DNDEBUG", shipped, fuzzable},
+		Release:  {"-O2", "-DNDEBUG", shipped, fuzzable, "-mllvm", "-enable-tail-merge=false"}, // merged code would give two bugs one stack
 		Debug:    {"-O0", fuzzable},
 		Plain:    {"-O2", "-DNDEBUG", shipped},
 		Coverage: {"-O0", "-DNDEBUG", shipped, "-fcoverage-mapping"},

@@ -25,11 +25,12 @@ type Program struct {
 	Commands []string // how it was compiled and linked
 	Facts    Facts    // set by Inspected only
 
-	tc      *Toolchain
-	dir     string
-	unit    Unit
-	objects []string
-	cxx     bool
+	tc       *Toolchain
+	dir      string
+	unit     Unit
+	objects  []string
+	cxx      bool
+	runsMain bool // so a process takes only one input
 	// honestHeaders is set if pinned headers that were compiled into the driver are still the pinned code.
 	honestHeaders bool
 

@@ -24,6 +24,9 @@ import (
 	"anvil/internal/workspace"
 )
 
+// longestResult is under what either agent CLI would cut.
+const longestResult = 36 << 10
+
 // Box is the tools, bound to one worker. It takes one call at a time.
 type Box struct {
 	sitting *sitting.Sitting
@@ -105,7 +108,7 @@ func (b *Box) Call(ctx context.Context, name string, args json.RawMessage) (text
 			text = b.sitting.Masker.Text(text)
 		}
 	}
-	return prose.Clip(prose.Text(text), 2*sitting.PageSize), err != nil
+	return prose.Clip(prose.Text(text), longestResult), err != nil
 }
 
 // Run runs a tool.

@@ -216,7 +216,7 @@ var All = []Tool{
 }
 
 func (b *Box) context(ctx context.Context) (string, error) {
-	learned, err := research.Learn(ctx, b.env.WS, b.sitting.Name, research.ContextSize, !b.sitting.Managed)
+	learned, err := research.Learn(ctx, b.env.WS, b.sitting.Name, longestResult, !b.sitting.Managed)
 	if err != nil {
 		return "", err
 	}

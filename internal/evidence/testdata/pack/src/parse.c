@@ -12,7 +12,7 @@ static int *volatile nowhere;
 static void *volatile kept;
 static int (*volatile handler)(void);
 
-__attribute__((noinline)) int pk_copy_name(const uint8_t *data, size_t size) {
+int pk_copy_name(const uint8_t *data, size_t size) {
   char *name = kept = PK_MALLOC(PK_ROOM);
   memcpy(name, data, size);
   free(kept);
@@ -25,7 +25,7 @@ typedef size_t pk_offset;
 
 static int peek(const uint8_t *data, pk_offset at) { return data[at]; }
 
-__attribute__((noinline)) static int guarded(const uint8_t *data, size_t size) {
+static int guarded(const uint8_t *data, size_t size) {
   assert(size <= PK_ROOM);
   return pk_copy_name(data, size);
 }
