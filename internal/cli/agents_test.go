@@ -333,7 +333,7 @@ func TestWhatGoesWrongInANight(t *testing.T) {
 				if len(attempts) != 1 || attempts[0].Outcome != c.outcome || attempts[0].Refused != (trouble == "refusal") || !strings.Contains(got.Handoff, c.said) {
 					t.Fatalf("%+v\n%+v", got, attempts)
 				}
-				if covered := strings.Contains(n.anvil(0, "rank"), "in-progress"); covered != (c.code == 0) {
+				if covered := !strings.Contains(n.anvil(0, "rank"), "not-started"); covered != (c.code == 0) {
 					t.Error("unfinished work earns no coverage, and finished work does")
 				}
 				n.committedAndSound()

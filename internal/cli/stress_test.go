@@ -38,7 +38,7 @@ func TestSixteenWorkersInOneCheckout(t *testing.T) {
 		})
 	}
 	all.Wait()
-	commits := strings.Split(anviltest.Git(t, n.dir, "log", "--format=@", "--name-only"), "@")
+	commits := strings.Split(anviltest.Git(t, n.dir, "log", "--format=tformat:@", "--name-only"), "@")
 	if len(commits) != 2+workers*each {
 		t.Errorf("%d commits, want %d", len(commits)-2, workers*each)
 	}
