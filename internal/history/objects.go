@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -18,9 +19,9 @@ import (
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
-	"github.com/go-git/go-git/v5/plumbing/format/objfile"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/storage/filesystem"
+	"github.com/klauspost/compress/zlib"
 
 	"anvil/internal/failure"
 )
@@ -35,35 +36,26 @@ func newStorage(gitDir string) *filesystem.Storage {
 // step that meets it is tried again.
 const gcAttempts = 4
 
-// reader reads objects. Its lock is for go-git's storage, which has none.
+// reader reads objects through go-git. Its lock is for go-git's storage, which has none.
 type reader struct {
 	mu    sync.Mutex
 	store *filesystem.Storage
 }
 
-func (r *reader) read(kind plumbing.ObjectType, hash plumbing.Hash, use func(plumbing.EncodedObject) error) (err error) {
+func (r *reader) read(kind plumbing.ObjectType, hash plumbing.Hash) (data []byte, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for range gcAttempts {
 		var o plumbing.EncodedObject
 		if o, err = r.store.EncodedObject(kind, hash); err == nil {
-			if err = use(o); err == nil {
-				return nil
+			if data, err = contents(o); err == nil {
+				return data, nil
 			}
 		}
 		r.store.Reindex()
 	}
 	// Not wrapped: a missing object must not read as fs.ErrNotExist, a missing file.
-	return failure.Blocked("cannot read git's %s %s: %s", kind, hash, err.Error()).Hint(fsckHint)
-}
-
-func (r *reader) entries(hash plumbing.Hash) ([]object.TreeEntry, error) {
-	if hash.IsZero() {
-		return nil, nil
-	}
-	var tree object.Tree
-	err := r.read(plumbing.TreeObject, hash, tree.Decode)
-	return tree.Entries, err
+	return nil, failure.Blocked("cannot read git's %s %s: %s", kind, hash, err.Error()).Hint(fsckHint)
 }
 
 func contents(o plumbing.EncodedObject) ([]byte, error) {
@@ -139,8 +131,11 @@ func (r *Repo) store(o looseObject) error {
 
 func (o looseObject) deflate(to io.Writer) error {
 	buffered := bufio.NewWriter(to)
-	w := objfile.NewWriter(buffered)
-	if err := w.WriteHeader(o.kind, int64(len(o.data))); err != nil {
+	w, err := zlib.NewWriterLevel(buffered, zlib.BestSpeed) // as git stores loose objects
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(w, "%s %d\x00", o.kind, len(o.data)); err != nil {
 		return err
 	}
 	if _, err := w.Write(o.data); err != nil {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"os"
-	"sort"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sys/unix"
@@ -23,7 +22,7 @@ const (
 	hashSize       = len(plumbing.ZeroHash)
 
 	deepestDelta = 4096 // git's own limit
-	mostHeld     = 8 << 20
+	mostHeld     = 2 << 20
 )
 
 func mapFile(name string) ([]byte, error) {
@@ -63,14 +62,24 @@ func (p *pack) find(hash plumbing.Hash) (offset int, ok bool) {
 	if hash[0] > 0 {
 		from = upTo(int(hash[0]) - 1)
 	}
-	i, ok := sort.Find(max(upTo(int(hash[0]))-from, 0), func(i int) int {
-		return bytes.Compare(hash[:], p.index[packNames+(from+i)*hashSize:][:hashSize])
-	})
-	if !ok {
+	end := upTo(int(hash[0]))
+	if end <= from {
+		return 0, false
+	}
+	// Names are spread evenly, so the next bytes say nearly where to look: a binary search would miss the cache more often.
+	order := func(i int) int { return bytes.Compare(p.index[packNames+i*hashSize:][:hashSize], hash[:]) }
+	i := from + (end-from)*int(be.Uint16(hash[1:]))>>16
+	for i > from && order(i) > 0 {
+		i--
+	}
+	for i < end-1 && order(i) < 0 {
+		i++
+	}
+	if order(i) != 0 {
 		return 0, false
 	}
 	// An offset past 2 GiB is kept elsewhere, and left to go-git.
-	small := be.Uint32(p.index[packNames+p.count*(hashSize+4)+(from+i)*4:])
+	small := be.Uint32(p.index[packNames+p.count*(hashSize+4)+i*4:])
 	return int(small), small < 1<<31
 }
 

@@ -2,23 +2,24 @@ package history
 
 import (
 	"bytes"
-	"compress/flate"
 	"errors"
 	"hash/adler32"
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/klauspost/compress/flate"
 )
 
-// store reads the tens of thousands of small objects on a walk. go-git takes several times as long
-// as git for that, so the plain cases are read here, and go-git has the last word on any other:
-// a borrowed object, one that gc has just moved, or damage.
+// store reads objects. go-git loads every pack's whole index before its first read, and is slow on
+// the many small objects of a walk. So the plain cases are read here, and go-git has the last word
+// on any other: a borrowed object, one that gc has just moved, or damage.
 type store struct {
 	dir     string
 	packs   []*pack
@@ -40,15 +41,17 @@ func openStore(gitDir string) *store {
 			}
 		}
 	}
+	for _, p := range s.packs {
+		runtime.AddCleanup(s, (*pack).close, p)
+	}
 	return s
 }
 
-func (s *store) close() {
-	for _, p := range s.packs {
-		p.close()
-	}
-	s.packs = nil
-	_ = s.general.store.Close()
+// load returns an object's bytes, which must not be changed. It is safe for concurrent use.
+func (s *store) load(kind plumbing.ObjectType, hash plumbing.Hash) ([]byte, error) {
+	c := s.cursor()
+	defer c.release()
+	return c.load(kind, hash)
 }
 
 // cursor is one goroutine's way into a store.
@@ -57,6 +60,7 @@ type cursor struct {
 	source   bytes.Reader
 	inflater io.Reader
 	bases    map[place]looseObject // what deltas were lately built on
+	loose    looseObject           // the last one read: a file is asked for its size and then for its bytes
 	held     int                   // bytes in bases
 }
 
@@ -79,16 +83,11 @@ func (c *cursor) release() {
 	c.idle = append(c.idle, c)
 }
 
-// load returns an object's bytes, which must not be changed.
-func (c *cursor) load(kind plumbing.ObjectType, hash plumbing.Hash) (data []byte, err error) {
+func (c *cursor) load(kind plumbing.ObjectType, hash plumbing.Hash) ([]byte, error) {
 	if o, err := c.plain(hash); err == nil && o.kind == kind {
 		return o.data, nil
 	}
-	err = c.general.read(kind, hash, func(o plumbing.EncodedObject) (err error) {
-		data, err = contents(o)
-		return err
-	})
-	return data, err
+	return c.general.read(kind, hash)
 }
 
 func (c *cursor) plain(hash plumbing.Hash) (looseObject, error) {
@@ -96,6 +95,9 @@ func (c *cursor) plain(hash plumbing.Hash) (looseObject, error) {
 		if offset, ok := p.find(hash); ok {
 			return c.unpack(place{p, offset}, 0)
 		}
+	}
+	if hash == c.loose.hash {
+		return c.loose, nil
 	}
 	name := hash.String()
 	deflated, err := os.ReadFile(c.dir + "/" + name[:2] + "/" + name[2:])
@@ -109,7 +111,8 @@ func (c *cursor) plain(hash plumbing.Hash) (looseObject, error) {
 	if err != nil || unknown != nil || size != strconv.Itoa(len(data)) {
 		return looseObject{}, errNotPlain
 	}
-	return looseObject{kind: kind, data: data}, nil
+	c.loose = looseObject{kind, hash, data}
+	return c.loose, nil
 }
 
 // inflate reads the zlib stream at the start of data, which is likely to yield size bytes.

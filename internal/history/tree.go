@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"io/fs"
 	"path"
 	"slices"
@@ -15,7 +16,7 @@ import (
 // Tree is a view of one commit's files, safe for concurrent use.
 // Paths are slash-separated and relative to the root.
 type Tree struct {
-	objects *reader
+	objects *store
 	root    object.TreeEntry
 
 	mu      sync.Mutex
@@ -32,18 +33,18 @@ func (r *Repo) Committed() (*Tree, error) {
 }
 
 func (r *Repo) treeOf(hash plumbing.Hash) (*Tree, error) {
-	objects := &reader{store: newStorage(r.common)}
-	var commit object.Commit
-	if !hash.IsZero() {
-		if err := objects.read(plumbing.CommitObject, hash, commit.Decode); err != nil {
-			return nil, err
-		}
+	t := &Tree{objects: openStore(r.common), root: object.TreeEntry{Mode: filemode.Dir}, folders: map[plumbing.Hash]map[string]object.TreeEntry{}}
+	if hash.IsZero() {
+		return t, nil
 	}
-	return &Tree{
-		objects: objects,
-		root:    object.TreeEntry{Mode: filemode.Dir, Hash: commit.TreeHash},
-		folders: map[plumbing.Hash]map[string]object.TreeEntry{},
-	}, nil
+	c := t.objects.cursor()
+	defer c.release()
+	commit, err := readStep(c, hash)
+	if err != nil {
+		return nil, err
+	}
+	t.root.Hash = commit.tree
+	return t, nil
 }
 
 // ReadFile returns a committed file's bytes, or fs.ErrNotExist.
@@ -52,28 +53,34 @@ func (t *Tree) ReadFile(name string) (data []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if !entry.Mode.IsFile() {
+	if !entry.Mode.IsFile() || !fs.ValidPath(name) {
 		return nil, &fs.PathError{Op: "read committed", Path: name, Err: fs.ErrNotExist}
 	}
-	err = t.objects.read(plumbing.BlobObject, entry.Hash, func(o plumbing.EncodedObject) (err error) {
-		data, err = contents(o)
-		return err
-	})
-	return data, err
+	data, err = t.objects.load(plumbing.BlobObject, entry.Hash)
+	return slices.Clone(data), err
 }
 
 // Files lists the full path of every file under a folder, sorted. "" and "." are the root.
 func (t *Tree) Files(prefix string) ([]string, error) {
-	entry, err := t.find(prefix)
-	if err != nil {
+	found, err := t.find(prefix)
+	if err != nil || found.Mode != filemode.Dir && !found.Mode.IsFile() {
 		return nil, err
 	}
+	c := t.objects.cursor()
+	defer c.release()
 	var files []string
-	err = t.walk(path.Clean(prefix), entry, func(name string, e object.TreeEntry) {
-		if e.Mode.IsFile() {
+	var visit func(name string, e entry) error
+	visit = func(name string, e entry) (failed error) {
+		if !e.folder {
 			files = append(files, name)
 		}
-	})
+		err := eachEntry(c, e, func(base []byte, child entry) bool {
+			failed = visit(path.Join(name, string(base)), child)
+			return failed == nil
+		})
+		return cmp.Or(err, failed)
+	}
+	err = visit(path.Clean(prefix), entry{found.Hash, found.Mode == filemode.Dir})
 	slices.Sort(files)
 	return files, err
 }
@@ -102,7 +109,7 @@ func (t *Tree) find(name string) (object.TreeEntry, error) {
 
 // children maps a folder's entries by name. Anything else has none.
 func (t *Tree) children(entry object.TreeEntry) (map[string]object.TreeEntry, error) {
-	if entry.Mode != filemode.Dir {
+	if entry.Mode != filemode.Dir || entry.Hash.IsZero() {
 		return nil, nil
 	}
 	t.mu.Lock()
@@ -110,12 +117,18 @@ func (t *Tree) children(entry object.TreeEntry) (map[string]object.TreeEntry, er
 	if known, ok := t.folders[entry.Hash]; ok {
 		return known, nil
 	}
-	entries, err := t.objects.entries(entry.Hash)
+	data, err := t.objects.load(plumbing.TreeObject, entry.Hash)
 	if err != nil {
 		return nil, err
 	}
-	children := make(map[string]object.TreeEntry, len(entries))
-	for _, e := range entries {
+	var encoded plumbing.MemoryObject
+	var tree object.Tree
+	encoded.SetType(plumbing.TreeObject)
+	if _, err := encoded.Write(data); err != nil || tree.Decode(&encoded) != nil {
+		return nil, damagedTree(entry.Hash)
+	}
+	children := make(map[string]object.TreeEntry, len(tree.Entries))
+	for _, e := range tree.Entries {
 		children[e.Name] = e
 	}
 	t.folders[entry.Hash] = children

@@ -21,9 +21,13 @@ func agree(sides []entry) bool {
 	return !slices.ContainsFunc(sides[1:], func(e entry) bool { return e != sides[0] })
 }
 
+func damagedTree(hash plumbing.Hash) error {
+	return failure.Blocked("git's tree %s is damaged", hash).Hint(fsckHint)
+}
+
 // eachEntry scans a folder's bytes in place: a walk looks at millions of entries and keeps a few.
 func eachEntry(c *cursor, e entry, visit func(name []byte, e entry) (more bool)) error {
-	if !e.folder {
+	if !e.folder || e.hash.IsZero() {
 		return nil
 	}
 	data, err := c.load(plumbing.TreeObject, e.hash)
@@ -34,7 +38,7 @@ func eachEntry(c *cursor, e entry, visit func(name []byte, e entry) (more bool))
 		start, end := bytes.IndexByte(data, ' ')+1, bytes.IndexByte(data, 0)
 		next := end + 1 + len(plumbing.ZeroHash)
 		if start == 0 || end < start || next > len(data) {
-			return failure.Blocked("git's tree %s is damaged", e.hash).Hint(fsckHint)
+			return damagedTree(e.hash)
 		}
 		child := entry{plumbing.Hash(data[end+1 : next]), string(data[:start]) == "40000 "}
 		if submodule := string(data[:start]) == "160000 "; !submodule && !visit(data[start:end], child) {

@@ -83,13 +83,14 @@ func (d desk) longHistory(commits, targets int) {
 	d.git("checkout", "-q", "HEAD", "--", "data/findings/t", "data/targets")
 }
 
-// BenchmarkLog compares whole commands on 10,000 commits, as fast-import packs them and after gc.
+// BenchmarkLog compares whole commands on 10,000 commits, as fast-import packs them and as gc
+// would, with no cache of anvil's, and then with it.
 func BenchmarkLog(b *testing.B) {
 	anvil := program(b)
 	for _, targets := range []int{100, 10} {
 		d := newDesk(b)
 		d.longHistory(10000, targets)
-		for _, layout := range []string{"imported", "repacked"} {
+		for _, layout := range []string{"imported", "repacked", "cached"} {
 			if layout == "repacked" {
 				d.git("repack", "-adfq")
 			}
@@ -101,7 +102,13 @@ func BenchmarkLog(b *testing.B) {
 						return took
 					}
 				}
-				against(b, versions("\n  title: ", anvil, "log", claim), versions("\n+title: ", "git", "log", "-p", "--", claimPath))
+				ours := versions("\n  title: ", anvil, "log", claim)
+				against(b, func() time.Duration {
+					if layout != "cached" {
+						anviltest.Must(b, os.RemoveAll(d.Cache()))
+					}
+					return ours()
+				}, versions("\n+title: ", "git", "log", "-p", "--", claimPath))
 			})
 		}
 	}

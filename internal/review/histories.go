@@ -8,13 +8,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
+	"anvil/internal/history"
 	"anvil/internal/workspace"
 )
 
-// storiesFile changes its name whenever stories, or the way they are told, change.
-const storiesFile = "findings-1.gob"
+// storiesDir changes its name whenever stories, or the way they are told, change.
+const storiesDir = "history-1"
 
 // Histories returns every finding's committed events by id, oldest first, from one walk of git.
 // The result is cached, and when HEAD has only moved forward just the new commits are read.
@@ -23,13 +22,20 @@ func Histories(ctx context.Context, w *workspace.Workspace) (map[string][]Event,
 	if err != nil {
 		return nil, err
 	}
-	defer log.Close()
-	file := w.Cache("history", storiesFile)
-	s := loadStories(file)
-	if s.Head == log.Head() {
-		return s.Events, nil
+	s, err := storiesOf(ctx, log, w.Cache(storiesDir, "all"), "data", "findings")
+	if err != nil {
+		return nil, err
 	}
-	revisions, resumed, err := log.Walk(ctx, "data", []string{"findings"}, s.Head)
+	return s.Events, nil
+}
+
+// storiesOf tells of the findings at the named places in dir, going on from what the cache file holds.
+func storiesOf(ctx context.Context, log *history.Log, cache, dir string, names ...string) (*stories, error) {
+	s := loadStories(cache)
+	if s.Head == log.Head() {
+		return s, nil
+	}
+	revisions, resumed, err := log.Walk(ctx, dir, names, s.Head)
 	if err != nil {
 		return nil, err
 	}
@@ -41,9 +47,9 @@ func Histories(ctx context.Context, w *workspace.Workspace) (map[string][]Event,
 	}
 	// A shallow clone can gain history while HEAD stays where it is.
 	if !log.Shallow() {
-		_ = s.save(file) // a cache that cannot be written costs time and nothing else
+		_ = s.save(cache) // a cache that cannot be written costs time and nothing else
 	}
-	return s.Events, nil
+	return s, nil
 }
 
 // loadStories starts afresh if the cache is missing or damaged.
@@ -69,5 +75,6 @@ func (s *stories) save(file string) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
 		return err
 	}
-	return renameio.WriteFile(file, out.Bytes(), 0o600)
+	// The sum shows a file that was cut short or torn by another writer.
+	return os.WriteFile(file, out.Bytes(), 0o600)
 }

@@ -45,13 +45,8 @@ func Log(ctx context.Context, w *workspace.Workspace, short string) (Story, erro
 	if err != nil {
 		return Story{}, err
 	}
-	defer log.Close()
-	revisions, _, err := log.Walk(ctx, workspace.FindingsDir(target), []string{id + ".md", id}, "")
+	s, err := storiesOf(ctx, log, w.Cache(storiesDir, "each", id), workspace.FindingsDir(target), id+".md", id)
 	if err != nil {
-		return Story{}, err
-	}
-	s := newStories()
-	if err := s.extend(ctx, log, revisions); err != nil {
 		return Story{}, err
 	}
 	story := Story{ID: id, Events: s.Events[id], Receipts: map[string]Signed{}, Shallow: log.Shallow()}

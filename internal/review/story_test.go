@@ -91,7 +91,7 @@ func TestHistoryThroughDamageAndMerges(t *testing.T) {
 	}
 	same(t, "story", told(d.histories()[claim]), want)
 	cached := d.histories()
-	files, err := filepath.Glob(d.Cache("history", "*"))
+	files, err := filepath.Glob(d.Cache("history*", "*"))
 	anviltest.Must(t, err)
 	same(t, "cache files", len(files), 1)
 	content, err := os.ReadFile(files[0])

@@ -74,7 +74,6 @@ func WorkersEdit(ctx context.Context, w *workspace.Workspace, name string, part 
 	if err != nil {
 		return nil, err
 	}
-	defer log.Close()
 	revisions, _, err := log.Walk(ctx, "data/targets", []string{name + ".md"}, "")
 	if err != nil {
 		return nil, err
