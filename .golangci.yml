@@ -27,6 +27,7 @@ linters:
           files: ["**/internal/{failure,prose,secrets,record,workspace,history,source,sandbox,config,embargo,codemap,crash,toolchain,api,audit,rank,coverage,evidence,receipt,disclosure}/**"]
           deny:
             - { pkg: anvil/internal/research }
+            - { pkg: anvil/internal/review }
             - { pkg: anvil/internal/fuzz }
             - { pkg: anvil/internal/harness }
             - { pkg: anvil/internal/triage }
