@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/urfave/cli/v2"
 
@@ -40,6 +41,8 @@ func (a *app) buildSite(c *cli.Context, w *workspace.Workspace) error {
 			o.Out = filepath.Join(a.dir, o.Out)
 		}
 	}
+	// A build keeps little and throws much away, so a few more megabytes spare it most collections.
+	debug.SetGCPercent(300)
 	result, err := site.Build(c.Context, w, o)
 	if err != nil && result.Audit.Err() == nil {
 		return err

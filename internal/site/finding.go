@@ -42,7 +42,8 @@ type findingView struct {
 	Chips             template.HTML
 	Verdict, Cause    string
 	Cautions          []string
-	Primary, Next     string
+	Primary           string
+	Next              template.HTML
 	Replay            string
 	Steps             []step
 	Flavours          []record.FlavourSeen
@@ -77,13 +78,13 @@ func (t *studied) findingView(i int) *findingView {
 	doc := t.Findings[i]
 	f, d := &doc.Value, findings.Describe(doc, t.Target.Value, t.ledgers[i], t.kin(&doc.Value))
 	v := &findingView{
-		ID: f.ID, Target: f.Target, Title: f.Title, Chips: chip(f.Status) + chip(f.Severity) + rung(f.Evidence),
+		ID: f.ID, Target: f.Target, Title: f.Title, Chips: chip(f.Status) + chip(f.Severity) + rung(f.Evidence) + label("place", "", f.Place()),
 		Verdict: verdicts[f.Evidence], Cause: f.Cause, Cautions: cautions(&d), Primary: f.DuplicateOf, Replay: "anvil verify " + f.ID,
 		Steps: ladder(&d), Reachability: f.Reachability, CallPath: f.CallPath, Notes: doc.Body,
 		Receipts: receiptViews(d.Ledger), History: events(t.stories[f.ID]), Facts: t.factsOf(f),
 	}
 	if f.Status.Open() {
-		v.Next = strings.ReplaceAll(d.Next, "`", "")
+		v.Next = quoted(d.Next)
 	}
 	if f.Entry.Function != "" {
 		v.Entry = "The entry point, " + f.Entry.Function + ", has not been shown to be public."

@@ -45,6 +45,7 @@ type stage struct {
 type night struct {
 	sessionList
 	End      time.Time
+	Past     bool // it was before yesterday
 	Findings int
 	Spend    record.Spend
 }
@@ -83,6 +84,7 @@ func (a *across) overview(report audit.Report, shared []review.Change) overview 
 		}
 	}
 	v.Night.sessionList = newest(a.sessions[:tonight], mostOfNight)
+	v.Night.Past = tonight > 0 && dayOf(v.Night.End) < dayOf(a.desk.Today.Time())-1
 	if v.Spent = chartOf(usd, dollars); v.Spent == nil {
 		v.Spent = chartOf(seconds, func(n float64) string { return span(int(n)) })
 	}
@@ -114,7 +116,7 @@ func (a *across) needs(shared []review.Change) (shown []need, more int) {
 		}
 	}
 	if len(shared) > 0 {
-		all = append(all, need{"uncommitted", prose.Count(len(shared), "change") + " to the signers, the catalogue or the methodology", "anvil review", "methodology.html"})
+		all = append(all, need{"uncommitted", prose.Count(len(shared), "change") + " to the signers, the catalogue or the methodology", "`anvil review`", "methodology.html"})
 	}
 	var queue review.Report
 	var uncommitted []string
@@ -125,10 +127,10 @@ func (a *across) needs(shared []review.Change) (shown []need, more int) {
 		}
 	}
 	if len(uncommitted) > 0 {
-		all = append(all, need{"uncommitted", "Work on " + prose.Few(uncommitted, 4), "anvil review", "sessions.html"})
+		all = append(all, need{"uncommitted", "Work on " + prose.Few(uncommitted, 4), "`anvil review`", "sessions.html"})
 	}
 	for _, item := range queue.Items() {
-		n := need{string(item.Kind), item.Title, item.Command, targetFolder(item.Target) + "/index.html"}
+		n := need{string(item.Kind), item.Title, "`" + item.Command + "`", targetFolder(item.Target) + "/index.html"}
 		if item.Finding != "" {
 			n.Href = targetFolder(item.Target) + "/" + item.Finding + ".html"
 		}

@@ -22,7 +22,7 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"chip": chip, "rung": rung, "words": words, "shows": shows, "markdown": markdown,
-		"when": when, "span": span, "dollars": dollars, "percent": percent, "join": join,
+		"when": when, "span": span, "dollars": dollars, "percent": percent, "join": join, "quoted": quoted,
 		"count": prose.Count, "large": prose.Large, "rev": prose.Rev,
 		"statuses":   func() []record.Status { return record.Statuses },
 		"ladder":     func() []record.Rung { return record.Ladder },

@@ -15,7 +15,7 @@ func defaultDir(w *workspace.Workspace, public bool) string {
 	return w.Cache("site")
 }
 
-// place decides where a site goes, and reports whether that is the folder that anvil keeps for it.
+// place decides where a site goes, and reports whether that was left to anvil.
 func place(w *workspace.Workspace, o Options) (dir string, ours bool, err error) {
 	usual := defaultDir(w, o.Public)
 	// Only the cache itself may be a link. One in the site's place leads to somebody's own folder.
@@ -36,7 +36,7 @@ func place(w *workspace.Workspace, o Options) (dir string, ours bool, err error)
 			return "", false, failure.Input("%s is inside the site at %s", dir, above).Hint("name a folder of its own with --out")
 		}
 	}
-	return dir, dir == usual, nil
+	return dir, o.Out == "" && dir == usual, nil
 }
 
 // resolved follows the symlinks in as much of a path as exists.

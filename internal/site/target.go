@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"anvil/internal/coverage"
+	"anvil/internal/disclosure"
 	"anvil/internal/prose"
 	"anvil/internal/receipt"
 	"anvil/internal/record"
@@ -63,6 +64,9 @@ func (t *studied) render(s *summary) ([]string, error) {
 	}
 	for _, doc := range t.Reports {
 		v := doc.Value
+		if v.Due == "" && v.Reported != "" {
+			v.Due = disclosure.DefaultDue(v.Reported)
+		}
 		pages = append(pages, page{dir + v.ID + ".html", v.Title, "Disclosure", "report", reportView{v, t.rowsOf(v.Findings, ""), doc.Body}})
 	}
 	names := make([]string, len(pages)+len(t.Findings))
@@ -132,8 +136,9 @@ type moduleRow struct {
 }
 
 type progressCell struct {
-	Progress    coverage.Progress // "" where the technique is not meant for the module
-	Mark, Label string
+	Progress     coverage.Progress // "" where the technique is not meant for the module
+	Mark, Label  string
+	SelfReported bool
 }
 
 var marks = map[coverage.Progress]string{coverage.Completed: "✓", coverage.Partial: "◐", coverage.Reopened: "↻", coverage.NotApplicable: "–"}
@@ -168,10 +173,11 @@ func (t *studied) targetView(s *summary) targetView {
 	}
 	slices.Sort(v.Techniques)
 	v.Techniques = slices.Compact(v.Techniques)
+	unwitnessed := t.unwitnessed()
 	for _, m := range t.modules {
 		row := moduleRow{m, make([]progressCell, len(v.Techniques)), found[m.Name]}
 		for _, technique := range m.Techniques {
-			cell := progressCell{technique.Progress, marks[technique.Progress], words(technique.Progress)}
+			cell := progressCell{technique.Progress, marks[technique.Progress], words(technique.Progress), technique.Progress != coverage.Untried && unwitnessed[[2]string{m.Name, technique.ID}]}
 			if technique.Share > 0 {
 				cell.Mark += " " + percent(technique.Share)
 			}
@@ -180,4 +186,18 @@ func (t *studied) targetView(s *summary) targetView {
 		v.Covered = append(v.Covered, row)
 	}
 	return v
+}
+
+// unwitnessed tells, by module and technique, where every attempt that counts was self-reported.
+func (t *studied) unwitnessed() map[[2]string]bool {
+	only := map[[2]string]bool{}
+	for _, doc := range t.Sessions {
+		for _, a := range doc.Value.Attempts {
+			key := [2]string{a.Module, a.Technique}
+			if so, seen := only[key]; a.Outcome == record.Completed || a.Outcome == record.Partial {
+				only[key] = a.SelfReported() && (so || !seen)
+			}
+		}
+	}
+	return only
 }

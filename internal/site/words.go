@@ -40,6 +40,15 @@ func shows(o record.Outcome) template.HTML {
 	return chip(o)
 }
 
+// quoted sets the commands in one of anvil's sentences, which stand between backquotes, as code.
+func quoted(sentence string) template.HTML {
+	pieces := strings.Split(template.HTMLEscapeString(sentence), "`")
+	for i := 1; i < len(pieces); i += 2 {
+		pieces[i] = "<code>" + pieces[i] + "</code>"
+	}
+	return template.HTML(strings.Join(pieces, ""))
+}
+
 func when(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") }
 
 func span(seconds int) string {
