@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"anvil/internal/failure"
 	"anvil/internal/prose"
 	"anvil/internal/record"
@@ -106,22 +104,6 @@ func (im Importer) candidates() ([]record.Target, error) {
 		targets[i] = doc.Value
 	}
 	return targets, nil
-}
-
-// saveAll writes many at a time, so that the disk can flush them together.
-func saveAll[T record.Record](ctx context.Context, w *workspace.Workspace, docs []*record.Doc[T]) error {
-	group, live := errgroup.WithContext(ctx)
-	group.SetLimit(32)
-	for _, doc := range docs {
-		if live.Err() != nil {
-			break
-		}
-		group.Go(func() error { return workspace.Save(w, doc) })
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return ctx.Err()
 }
 
 func digest(parts ...string) string {

@@ -194,7 +194,7 @@ func parseLog(content []byte, version string) (in input, err error) {
 		results += len(run.Results)
 	}
 	switch {
-	case len(log.Runs) == 0:
+	case log.Runs == nil:
 		return in, errors.New("the log holds no run, so the tool did not get as far as results")
 	case results > mostImported:
 		return in, fmt.Errorf("its %d results are over the limit of %d", results, mostImported)

@@ -70,17 +70,19 @@ func (im Importer) advisories(ctx context.Context, all []advisory, targets []rec
 	if err := im.Lock(r.Targets...); err != nil {
 		return err
 	}
-	var docs []*record.Doc[record.Advisory]
 	for _, t := range targets {
-		if len(sorted[t.Name]) > 0 {
-			changed, err := im.merge(ctx, t, sorted[t.Name], r)
-			if err != nil {
-				return err
-			}
-			docs = append(docs, changed...)
+		if len(sorted[t.Name]) == 0 {
+			continue
+		}
+		changed, err := im.merge(ctx, t, sorted[t.Name], r)
+		if err == nil {
+			err = workspace.SaveAll(ctx, im.WS, changed)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return saveAll(ctx, im.WS, docs)
+	return nil
 }
 
 // merge returns the records to write. An entry replaces a stored one only if it is newer, so a

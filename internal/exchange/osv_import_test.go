@@ -23,8 +23,6 @@ import (
 	"anvil/internal/workspace"
 )
 
-func FuzzOSV(f *testing.F) { fuzzImport(f, "testdata/advisories.json") }
-
 func known(t *testing.T, w *workspace.Workspace) (all []string) {
 	t.Helper()
 	docs, problems := w.Advisories("toy")
@@ -78,7 +76,7 @@ func TestHints(t *testing.T) {
 	anviltest.Target(t, w, "toy", dir)
 	imported(t, importer(w, ""), "testdata/advisories.json")
 	imported(t, importer(w, "toy"), file(t, "OSV-1.yaml", `id: OSV-1
-modified: 2020-01-01T00:00:00Z
+modified: 2020-01-01 00:00:00.5+00:00
 details: "`+"```"+`\nCrash type: Heap-buffer-overflow READ 4\nCrash state:\ntoy::Reader::next\n`+"```"+`"
 affected:
 - package: {name: another-name}

@@ -82,10 +82,11 @@ func parseAdvisory(content []byte) (a advisory, err error) {
 		if field.text == "" {
 			continue
 		}
-		if *field.to, err = time.Parse(time.RFC3339, field.text); err != nil {
+		t, ok := record.ParseTime(field.text)
+		if !ok {
 			return a, fmt.Errorf("%s: %s is %q, not a time such as 2030-01-31T08:00:00Z", a.ID, field.name, field.text)
 		}
-		*field.to = field.to.UTC().Truncate(time.Second)
+		*field.to = t.UTC().Truncate(time.Second)
 	}
 	a.Title, a.details = prose.Clip(cmp.Or(prose.Line(e.Summary), prose.Line(e.Details), a.ID), 200), prose.Clip(prose.Text(strings.ReplaceAll(e.Details, "\r\n", "\n")), 64<<10)
 	a.Aliases = append([]string{e.ID}, e.Aliases...)

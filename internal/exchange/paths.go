@@ -19,8 +19,8 @@ var (
 
 // pathOf follows a location through its artifact and URI bases, to a clean path with slashes.
 func pathOf(run *sarifRun[bag], at artifact) string {
-	if i := at.Index; at.URI == "" && i != nil && *i >= 0 && *i < len(run.Artifacts) {
-		at = run.Artifacts[*i].Location
+	if listed, ok := nth(run.Artifacts, at.Index); ok && at.URI == "" {
+		at = listed.Location
 	}
 	if at.URI == "" {
 		return ""
@@ -37,10 +37,9 @@ func pathOf(run *sarifRun[bag], at artifact) string {
 }
 
 func plain(uri string) string {
-	if decoded, err := url.PathUnescape(scheme.ReplaceAllString(uri, "")); err == nil {
+	uri = scheme.ReplaceAllString(uri, "")
+	if decoded, err := url.PathUnescape(uri); err == nil { // or else it is a bare path with a percent sign
 		uri = decoded
-	} else {
-		uri = scheme.ReplaceAllString(uri, "") // a bare path with a percent sign in it
 	}
 	return path.Clean(drive.ReplaceAllString(strings.ReplaceAll(uri, `\`, "/"), "/"))
 }

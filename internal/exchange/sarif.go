@@ -80,17 +80,17 @@ type message struct {
 }
 
 type result[P any] struct {
-	RuleID       string            `json:"ruleId"`
-	RuleIndex    *int              `json:"ruleIndex"`
-	Rule         *reference        `json:"rule,omitempty"`
-	Kind         string            `json:"kind,omitempty"`
-	Level        string            `json:"level"`
-	Message      message           `json:"message"`
-	Locations    []location        `json:"locations"`
-	Stacks       []stack           `json:"stacks,omitempty"`
-	Partial      map[string]string `json:"partialFingerprints,omitempty"`
-	Fingerprints map[string]string `json:"fingerprints,omitempty"`
-	Baseline     string            `json:"baselineState,omitempty"`
+	RuleID       string     `json:"ruleId"`
+	RuleIndex    *int       `json:"ruleIndex"`
+	Rule         *reference `json:"rule,omitempty"`
+	Kind         string     `json:"kind,omitempty"`
+	Level        string     `json:"level"`
+	Message      message    `json:"message"`
+	Locations    []location `json:"locations"`
+	Stacks       []stack    `json:"stacks,omitempty"`
+	Partial      bag        `json:"partialFingerprints,omitempty"`
+	Fingerprints bag        `json:"fingerprints,omitempty"`
+	Baseline     string     `json:"baselineState,omitempty"`
 	Suppressions []struct {
 		Status string `json:"status"`
 	} `json:"suppressions,omitempty"`
@@ -131,5 +131,5 @@ type artifact struct {
 	Description message `json:"description,omitzero"`
 }
 
-// bag is another tool's properties, whose values may be of any type.
+// bag holds values that tools give in any type, whatever the standard says.
 type bag map[string]json.RawMessage

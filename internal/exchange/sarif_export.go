@@ -107,7 +107,7 @@ func resultOf(a disclosure.Account) result[properties] {
 		Message:   message{Text: literal.Replace(prose.Line(strings.TrimSuffix(a.Title, ".") + ". " + a.Verdict()))},
 		Locations: []location{locationOf(a.Target, record.Frame{File: a.File, Line: a.Line, Function: a.Function})},
 		// The id outlasts every move of the code.
-		Partial: map[string]string{"primaryLocationLineHash": digest(a.ID) + ":1"}, Properties: properties{claim: &c},
+		Partial: bag{"primaryLocationLineHash": indented(digest(a.ID) + ":1")}, Properties: properties{claim: &c},
 	}
 	if a.File == "" {
 		r.Locations[0] = locationOf(workspaceBase, record.Frame{File: workspace.FindingPath(a.Finding)})

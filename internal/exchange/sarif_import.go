@@ -50,13 +50,14 @@ func (im Importer) place(ctx context.Context, t record.Target, runs [][]alert) (
 
 // choose finds the target that the log names, or else the only one that has its files.
 func (im Importer) choose(ctx context.Context, logRuns []sarifRun[bag], runs [][]alert, targets []record.Target) (placed, error) {
+	alerts := slices.Concat(runs...)
 	named := slices.DeleteFunc(slices.Clone(targets), func(t record.Target) bool {
 		location := im.WS.Location(t) + "/"
 		return !slices.ContainsFunc(logRuns, func(run sarifRun[bag]) bool {
 			return slices.ContainsFunc(run.Provenance, func(p provenance) bool {
 				return t.Pin.Upstream != "" && repository(p.Repository) == repository(t.Pin.Upstream)
 			})
-		}) && !slices.ContainsFunc(slices.Concat(runs...), func(a alert) bool { return a.ownTarget == t.Name || strings.HasPrefix(a.path, location) })
+		}) && !slices.ContainsFunc(alerts, func(a alert) bool { return a.ownTarget == t.Name || strings.HasPrefix(a.path, location) })
 	})
 	if len(named) > 0 {
 		targets = named
@@ -107,29 +108,36 @@ func (im Importer) results(ctx context.Context, logRuns []sarifRun[bag], targets
 	if err := workspace.Unusable(problems); err != nil {
 		return err // a finding that cannot be read would be filed again
 	}
+	names, err := im.WS.TargetNames()
+	if err != nil {
+		return err
+	}
 	taken := map[string]bool{}
 	for _, doc := range existing {
 		taken[doc.Value.ID] = true
 	}
-	text := &sourceText{p.tree, map[string][]string{}, map[string]map[string]bool{}}
+	text := newSourceText(p.tree)
 	var wanted []*sighting
 	seen := map[[3]string]bool{}
 	for i, a := range alerts {
-		where := fmt.Sprintf("%s:%d", cmp.Or(p.files[i], a.path), a.line)
+		where := cmp.Or(record.Finding{File: cmp.Or(p.files[i], a.path), Line: a.line}.Place(), a.rule)
 		once := [3]string{a.tool + " " + a.rule, fmt.Sprint(where, " ", a.column, " ", a.ownID), a.message}
+		s := sight(a, p.files[i], text)
 		switch {
 		case a.unwanted != "":
 			r.skip(a.unwanted, where)
 		case taken[a.ownID]:
 			r.Unchanged++
+		case a.ownTarget != name && slices.Contains(names, a.ownTarget):
+			r.skip("about another target", a.ownID)
 		case a.path != "" && p.files[i] == "":
 			r.skip("not in the pinned source", a.path)
-		case strings.TrimSpace(a.message+a.rule) == "":
+		case s.title() == "":
 			r.skip("with neither a rule nor a message", where)
 		case seen[once]:
 			r.skip("repeated in the log", where)
 		default:
-			seen[once], wanted = true, append(wanted, sight(a, p.files[i], text))
+			seen[once], wanted = true, append(wanted, s)
 		}
 	}
 	match(wanted, existing, text)
@@ -171,21 +179,20 @@ func (im Importer) file(ctx context.Context, t record.Target, sightings []*sight
 		}
 	}
 	if len(untold) == 0 {
-		return saveAll(ctx, im.WS, docs)
+		return workspace.SaveAll(ctx, im.WS, docs)
 	}
 	if err := s.Update(func(*record.Session) {}); err != nil {
 		return err
 	}
-	if err := saveAll(ctx, im.WS, docs); err != nil {
+	if err := workspace.SaveAll(ctx, im.WS, docs); err != nil {
 		return err
 	}
 	return s.Update(func(v *record.Session) { v.Findings = append(v.Findings, untold...) })
 }
 
 func (s *sighting) candidate(f record.Finding, owners *record.Owners) *record.Doc[record.Finding] {
-	first, _, _ := strings.Cut(strings.TrimSpace(s.message), "\n")
 	module, _ := owners.Of(s.file)
-	f.Title, f.Imported = prose.Clip(cmp.Or(prose.Line(first), prose.Line(s.rule)), 200), s.key.String()
+	f.Title, f.Imported = s.title(), s.key.String()
 	f.File, f.Line, f.Function, f.Module = s.file, s.pinnedLine, prose.Clip(prose.Line(s.function), 200), module.Name
 	f.CWE, f.Severity = s.cwe, s.severity
 	said := fmt.Sprintf("tool: %s\nrule: %s\n\n%s\n\n%s", s.tool, s.rule, s.message, s.description)
@@ -193,8 +200,12 @@ func (s *sighting) candidate(f record.Finding, owners *record.Owners) *record.Do
 	if s.file != "" && s.line != s.pinnedLine {
 		body += fmt.Sprintf("\nThe tool gave line %d, which the pinned file does not have.\n", s.line)
 	}
-	f.Title = s.local(f.Title)
 	return &record.Doc[record.Finding]{Value: f, Body: body}
+}
+
+func (s *sighting) title() string {
+	first, _, _ := strings.Cut(strings.TrimSpace(s.local(s.message)), "\n")
+	return prose.Clip(cmp.Or(prose.Line(first), prose.Line(s.rule)), 200)
 }
 
 // local takes the checkout's folder out of the tool's words, since records hold no absolute path.

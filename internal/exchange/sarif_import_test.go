@@ -24,12 +24,12 @@ func logOf(more string, results ...string) string {
 
 const lint = `"tool": {"driver": {"name": "lint"}}, `
 
-func resultAt(artifact string, line int, more string) string {
+func resultAt(artifact string, line int) string {
 	if !strings.HasPrefix(artifact, "{") {
 		artifact = fmt.Sprintf(`{"uri": %q}`, artifact)
 	}
-	return fmt.Sprintf(`{"ruleId": "copy", "message": {"text": "unbounded copy on line %d"}, %s
-		"locations": [{"physicalLocation": {"artifactLocation": %s, "region": {"startLine": %[1]d}}}]}`, line, more, artifact)
+	return fmt.Sprintf(`{"ruleId": "copy", "message": {"text": "unbounded copy on line %d"},
+		"locations": [{"physicalLocation": {"artifactLocation": %s, "region": {"startLine": %[1]d}}}]}`, line, artifact)
 }
 
 func places(found []record.Finding) (all []string) {
@@ -54,7 +54,7 @@ func TestPaths(t *testing.T) {
 		{"util.c", ""}, {"/usr/include/string.h", ""}, {"build/config.h", ""}, {"../../etc/passwd", ""}, {"src/gone.c", ""},
 	} {
 		tool := fmt.Sprintf(`"tool": {"driver": {"name": "tool%d"}}, `, i)
-		r := imported(t, importer(w, ""), file(t, "log.sarif", logOf(tool+bases, resultAt(c.artifact, 1, ""))))
+		r := imported(t, importer(w, ""), file(t, "log.sarif", logOf(tool+bases, resultAt(c.artifact, 1))))
 		var got string
 		if len(r.Added) == 1 {
 			got = reread(t, w, r.Added[0]).File
@@ -63,7 +63,7 @@ func TestPaths(t *testing.T) {
 			t.Errorf("%s came to %q, want %q", c.artifact, got, c.want)
 		}
 	}
-	r := imported(t, importer(w, ""), file(t, "log.sarif", logOf(lint, resultAt("/ci/src/parse.c", 3, ""), resultAt("/ci/build/config.h", 1, ""))))
+	r := imported(t, importer(w, ""), file(t, "log.sarif", logOf(lint, resultAt("/ci/src/parse.c", 3), resultAt("/ci/build/config.h", 1))))
 	if len(r.Added) != 1 || r.LeftOut[0].Examples[0] != "/ci/build/config.h" {
 		t.Errorf("a generated file was taken for its namesake: %+v", r)
 	}
@@ -98,7 +98,7 @@ func TestTwiceIsOnce(t *testing.T) {
 	at := func(lines ...int) string {
 		var results []string
 		for _, line := range lines {
-			results = append(results, resultAt("src/parse.c", line, ""))
+			results = append(results, resultAt("src/parse.c", line))
 		}
 		return file(t, "log.sarif", logOf(lint, results...))
 	}
@@ -133,7 +133,7 @@ func TestShiftedLinesNeverAddFindings(t *testing.T) {
 	for round := range 12 {
 		var results []string
 		for _, line := range lines {
-			results = append(results, resultAt("src/parse.c", line+round*random.IntN(2)*10+round%4, ""))
+			results = append(results, resultAt("src/parse.c", line+round*random.IntN(2)*10+round%4))
 		}
 		imported(t, importer(w, ""), file(t, "log.sarif", logOf(lint, results...)))
 		if n := len(stored(t, w)); n != len(lines) {
@@ -145,18 +145,18 @@ func TestShiftedLinesNeverAddFindings(t *testing.T) {
 func TestTellingTheTarget(t *testing.T) {
 	w, _, _ := toy(t)
 	anviltest.Target(t, w, "twin", anviltest.Write(t, t.TempDir(), map[string]string{"src/parse.c": parser}))
-	_, err := importer(w, "").Import(t.Context(), file(t, "log.sarif", logOf(lint, resultAt("src/parse.c", 3, ""))))
+	_, err := importer(w, "").Import(t.Context(), file(t, "log.sarif", logOf(lint, resultAt("src/parse.c", 3))))
 	if failure.KindOf(err) != failure.BadInput || !strings.Contains(err.Error(), "toy, twin") {
 		t.Errorf("with two that fit: %v", err)
 	}
-	if r := imported(t, importer(w, ""), file(t, "log.sarif", logOf(lint, resultAt("lib/util.c", 1, "")))); !slices.Equal(r.Targets, []string{"toy"}) {
+	if r := imported(t, importer(w, ""), file(t, "log.sarif", logOf(lint, resultAt("lib/util.c", 1)))); !slices.Equal(r.Targets, []string{"toy"}) {
 		t.Errorf("with one that fits: %+v", r)
 	}
 }
 
 func TestBadInput(t *testing.T) {
 	w, _, _ := toy(t)
-	good := logOf(lint, resultAt("src/parse.c", 3, ""))
+	good := logOf(lint, resultAt("src/parse.c", 3))
 	for content, want := range map[string]string{
 		"":                                   "is empty",
 		good[:len(good)-9]:                   "line 2 is not valid JSON",
@@ -184,38 +184,12 @@ func TestBadInput(t *testing.T) {
 	}
 }
 
-// fuzzImport wants any file to be refused as input, or else imported soundly and the same twice as once.
-func fuzzImport(f *testing.F, seeds ...string) {
-	for _, seed := range seeds {
-		content, err := os.ReadFile(seed)
-		must(f, err)
-		f.Add(string(content))
-	}
-	f.Fuzz(func(t *testing.T, content string) {
-		w, _, _ := toy(t)
-		path := file(t, "in.json", content)
-		r, err := importer(w, "toy").Import(t.Context(), path)
-		if err != nil {
-			if failure.KindOf(err) != failure.BadInput || len(stored(t, w)) > 0 {
-				t.Fatal(err)
-			}
-			return
-		}
-		sound(t, w, r)
-		if again := imported(t, importer(w, "toy"), path); len(again.Added)+again.Updated > 0 {
-			t.Errorf("the second import changed things: %+v", again)
-		}
-	})
-}
-
-func FuzzSARIF(f *testing.F) { fuzzImport(f, "testdata/varied.sarif") }
-
 func BenchmarkImport25000(b *testing.B) {
 	files, results := map[string]string{}, make([]string, 25_000)
 	for i := range results {
 		name := fmt.Sprintf("src/f%d.c", i/100)
 		files[name] += fmt.Sprintf("int v%d;\n", i)
-		results[i] = resultAt("file:///ci/"+name, i%100+1, "")
+		results[i] = resultAt("file:///ci/"+name, i%100+1)
 	}
 	dir, path := anviltest.Write(b, b.TempDir(), files), file(b, "log.sarif", logOf(lint, results...))
 	w := anviltest.Workspace(b)

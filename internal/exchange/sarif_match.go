@@ -110,6 +110,10 @@ type sourceText struct {
 	codes map[string]map[string]bool
 }
 
+func newSourceText(tree *source.Tree) *sourceText {
+	return &sourceText{tree, map[string][]string{}, map[string]map[string]bool{}}
+}
+
 func (t *sourceText) lines(file string) []string {
 	if _, read := t.split[file]; !read {
 		content, _ := t.tree.ReadFile(file) // what cannot be read has no lines

@@ -40,7 +40,7 @@ func cwesIn(text string) (cwes []string) {
 	return cwes
 }
 
-func at[T any](items []T, index *int) (item T, ok bool) {
+func nth[T any](items []T, index *int) (item T, ok bool) {
 	if index == nil || *index < 0 || *index >= len(items) {
 		return item, false
 	}
@@ -57,14 +57,14 @@ func alertsOf(run *sarifRun[bag]) []alert {
 	alerts := make([]alert, len(run.Results))
 	for i, res := range run.Results {
 		ref := *cmp.Or(res.Rule, &reference{})
-		owner, extension := at(run.Tool.Extensions, ref.Component.Index)
+		owner, extension := nth(run.Tool.Extensions, ref.Component.Index)
 		if !extension {
 			owner = run.Tool.Driver
 		}
 		id := cmp.Or(res.RuleID, ref.ID)
 		r, found := byID[id]
 		if !found {
-			r, _ = at(owner.Rules, cmp.Or(res.RuleIndex, ref.Index))
+			r, _ = nth(owner.Rules, cmp.Or(res.RuleIndex, ref.Index))
 		}
 		a := alert{
 			tool: run.Tool.Driver.Name, rule: cmp.Or(id, r.ID), cwe: cweOf(run, res, r), unwanted: unwanted(res), description: cmp.Or(r.Full.Text, r.Short.Text),
@@ -73,15 +73,16 @@ func alertsOf(run *sarifRun[bag]) []alert {
 		if score, err := strconv.ParseFloat(cmp.Or(res.Properties.text("security-severity"), r.Properties.text("security-severity")), 64); err == nil && score > 0 && score <= 10 {
 			a.severity = disclosure.Grade(score)
 		}
-		for _, prints := range []map[string]string{res.Fingerprints, res.Partial} {
+		for _, prints := range []bag{res.Fingerprints, res.Partial} {
 			for _, name := range slices.Sorted(maps.Keys(prints)) {
-				if !strings.Contains(prints[name], " ") { // some tools put an apology where the hash should be
-					a.fingerprint += name + "=" + prints[name] + " "
+				if hash := prints.text(name); !strings.Contains(hash, " ") { // some tools put an apology where the hash should be
+					a.fingerprint += name + "=" + hash + " "
 				}
 			}
 		}
 		if a.tool == toolName {
 			a.ownID, a.ownTarget = res.Properties.text("id"), res.Properties.text("target")
+			a.message, _, _ = strings.Cut(a.message, ". Evidence: ") // its receipts did not come with it
 		}
 		a.locate(run, res.Locations)
 		alerts[i] = a
@@ -99,7 +100,8 @@ func (a *alert) locate(run *sarifRun[bag], locations []location) {
 		if l.Physical.Artifact.Base == workspaceBase {
 			return
 		}
-		if a.path = pathOf(run, l.Physical.Artifact); a.path != "" {
+		if path := pathOf(run, l.Physical.Artifact); path != "" && path != "." { // "." is the project as a whole
+			a.path = path
 			a.line, a.column, a.snippet = max(l.Physical.Region.Line, 0), l.Physical.Region.Column, l.Physical.Region.Snippet.Text
 			return
 		}
@@ -149,13 +151,13 @@ func spell(m message, ofRule, global map[string]message) string {
 // cweOf prefers what the result says to what its rule says, and taxa to tags.
 func cweOf(run *sarifRun[bag], res result[bag], r rule[bag]) string {
 	taxon := func(ref reference) string {
-		taxonomy, _ := at(run.Taxonomies, ref.Component.Index)
+		taxonomy, _ := nth(run.Taxonomies, ref.Component.Index)
 		if i := slices.IndexFunc(run.Taxonomies, func(t component[bag]) bool {
 			return t.GUID != "" && t.GUID == ref.Component.GUID || t.Name == ref.Component.Name
 		}); i >= 0 {
 			taxonomy = run.Taxonomies[i]
 		}
-		listed, _ := at(taxonomy.Taxa, ref.Index)
+		listed, _ := nth(taxonomy.Taxa, ref.Index)
 		return cmp.Or(ref.Component.Name, taxonomy.Name) + "-" + cmp.Or(ref.ID, listed.ID)
 	}
 	tags := func(b bag) []string { return []string{"CWE-" + b.text("cwe"), string(b["tags"]), string(b["cwe_ids"])} }

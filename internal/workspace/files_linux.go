@@ -84,3 +84,6 @@ func (b beneath) ReadDir(name string) ([]fs.DirEntry, error) {
 func (b beneath) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(b.FS, name) }
 
 func (b beneath) ReadLink(name string) (string, error) { return fs.ReadLink(b.FS, name) }
+
+// flush makes durable all that was written to the file system that holds dir.
+func flush(dir *os.File) error { return unix.Syncfs(int(dir.Fd())) }
