@@ -32,6 +32,10 @@ linters:
             - { pkg: anvil/internal/harness }
             - { pkg: anvil/internal/triage }
             - { pkg: anvil/internal/exchange }
+        faces:
+          files: ["**/internal/**", "!**/internal/{cli,site}/**"]
+          deny:
+            - { pkg: anvil/internal/site }
         work:
           files: ["**/internal/**", "!**/internal/cli/**"]
           deny:

@@ -10,7 +10,7 @@ import (
 
 // disclosures checks the reports, the advisories and every CVSS vector.
 func (c *targetAudit) disclosures() {
-	for _, doc := range c.Dossier.Findings {
+	for _, doc := range c.Findings {
 		if doc.Value.CVSS != "" {
 			vector(about(c.auditor, doc), doc.Value.CVSS)
 		}

@@ -11,19 +11,19 @@ import (
 )
 
 func (c *targetAudit) finding(problem reporter, field, id string) {
-	if id != "" && c.Dossier.Receipts[id] == nil && !c.exists(workspace.FindingDir(c.Name, id)+".md") {
+	if id != "" && c.Receipts[id] == nil && !c.exists(workspace.FindingDir(c.Name, id)+".md") {
 		problem(field, "there is no finding %s", id)
 	}
 }
 
 func (c *targetAudit) findings() {
 	status := map[string]record.Status{}
-	for _, doc := range c.Dossier.Findings {
+	for _, doc := range c.Findings {
 		status[doc.Value.ID] = doc.Value.Status
 	}
 	told := Told(c.Sessions)
 	for i, ledger := range c.ledgers {
-		doc := c.Dossier.Findings[i]
+		doc := c.Findings[i]
 		f, problem := doc.Value, about(c.auditor, doc)
 		named(problem, "id", f.ID, workspace.Stem(doc.Path))
 		named(problem, "target", f.Target, c.Name)
@@ -32,10 +32,11 @@ func (c *targetAudit) findings() {
 			problem("id", "an id starts with its target's name")
 		}
 		c.Report.Findings++
-		c.Report.Receipts += len(c.Dossier.Receipts[f.ID])
+		c.Report.Receipts += len(c.Receipts[f.ID])
 		c.Report.Problems = append(c.Report.Problems, ledger.Problems...)
 		c.references(f, problem)
 		evidence(f, ledger, problem)
+		f.DriverAtFault = ledger.DriverAtFault()
 		switch {
 		case f.Status == record.Duplicate && f.DuplicateOf == "":
 			problem("status", "a duplicate names its primary in duplicate_of")
@@ -136,6 +137,7 @@ func Unaccepted(f record.Finding, backed record.Rung, told map[string]string) []
 	}{
 		{"a reproducer", f.Driver != "" && f.Input != ""},
 		{"a receipt that reproduces it", backed.Height() >= record.Reproduced.Height()},
+		{"a driver that does not cause the fault", !f.DriverAtFault},
 		{"a module", f.Module != ""}, {"a pattern", f.Pattern != ""}, {"a technique", f.Technique != ""},
 		{"a cause", f.Cause != ""}, {"a severity", f.Severity != ""}, {"its reachability", f.Reachability != ""},
 		{"a research session that tells of it", f.Session != "" && told[f.ID] != ""},
@@ -150,9 +152,9 @@ func Unaccepted(f record.Finding, backed record.Rung, told map[string]string) []
 // nothingDiscarded holds findings and receipts to what was committed.
 func (c *targetAudit) nothingDiscarded(target string) {
 	present := map[string]bool{}
-	for _, doc := range c.Dossier.Findings {
+	for _, doc := range c.Findings {
 		present[doc.Path] = true
-		for _, r := range c.Dossier.Receipts[workspace.Stem(doc.Path)] {
+		for _, r := range c.Receipts[workspace.Stem(doc.Path)] {
 			present[r.Path] = true
 		}
 	}

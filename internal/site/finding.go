@@ -83,6 +83,9 @@ func (t *studied) findingView(i int) *findingView {
 		Steps: ladder(&d), Reachability: f.Reachability, CallPath: f.CallPath, Notes: doc.Body,
 		Receipts: receiptViews(d.Ledger), History: events(t.stories[f.ID]), Facts: t.factsOf(f),
 	}
+	for _, hint := range disclosure.Hints(*f, t.Advisories) {
+		v.Cautions = append(v.Cautions, fmt.Sprintf("It resembles the known bug %s, %s (%s).", hint.Advisory, hint.Title, hint.Why))
+	}
 	if f.Status.Open() {
 		v.Next = quoted(d.Next)
 	}

@@ -200,8 +200,8 @@ func (f *folder) remove(name string) error {
 		return err
 	}
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if there, err := f.root.Lstat(dir); err != nil || !there.IsDir() || f.root.Remove(dir) != nil {
-			break
+		if there, err := f.root.Lstat(dir); err == nil && there.IsDir() {
+			_ = f.root.Remove(dir) // it fails for one that is not empty
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package site_test
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -29,16 +28,14 @@ func (m *maker) serve() (address string) {
 	return "http://" + l.Addr().String()
 }
 
-func request(t *testing.T, method, address, host string) (*http.Response, string) {
+func request(t *testing.T, method, address, host string) *http.Response {
 	r, err := http.NewRequestWithContext(t.Context(), method, address, nil)
 	must(t, err)
 	r.Host = host
 	answer, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(r)
 	must(t, err)
-	defer answer.Body.Close()
-	body, err := io.ReadAll(answer.Body)
-	must(t, err)
-	return answer, string(body)
+	must(t, answer.Body.Close())
+	return answer
 }
 
 func TestServeShowsTheSiteAlone(t *testing.T) {
@@ -49,7 +46,7 @@ func TestServeShowsTheSiteAlone(t *testing.T) {
 	if !strings.HasPrefix(address, "http://127.0.0.1:") {
 		t.Fatalf("it listens on %s", address)
 	}
-	if answer, _ := request(t, "GET", address+"/findings.js", ""); answer.StatusCode != http.StatusOK || answer.Header.Get("Cross-Origin-Resource-Policy") != "same-origin" {
+	if answer := request(t, "GET", address+"/findings.js", ""); answer.StatusCode != http.StatusOK || answer.Header.Get("Cross-Origin-Resource-Policy") != "same-origin" {
 		t.Errorf("the list of findings: %s, %v", answer.Status, answer.Header)
 	}
 	anviltest.Write(t, m.Cache("site"), map[string]string{"stray.html": "x"})
@@ -64,7 +61,7 @@ func TestServeShowsTheSiteAlone(t *testing.T) {
 		{"GET", "/../../data/signers.md", "", 404}, {"GET", "/%2e%2e/%2e%2e/data/signers.md", "", 404}, {"GET", "/data/signers.md", "", 404},
 		{"GET", "/.anvil-site", "", 404}, {"GET", "/stray.html", "", 404}, {"GET", "/ranking.html", "", 404}, {"GET", "/targets/", "", 404}, {"GET", "/templates/shell.html", "", 404},
 	} {
-		if answer, _ := request(t, c.method, address+c.path, c.host); answer.StatusCode != c.want {
+		if answer := request(t, c.method, address+c.path, c.host); answer.StatusCode != c.want {
 			t.Errorf("%s %s as %q: %s, want %d", c.method, c.path, c.host, answer.Status, c.want)
 		}
 	}

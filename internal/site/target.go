@@ -47,6 +47,9 @@ func (b *builder) study(ctx context.Context, d *workspace.Dossier, ledgers []*re
 	for i, doc := range d.Findings {
 		f := &doc.Value
 		t.index[f.ID], t.copiesOf[f.DuplicateOf] = i, append(t.copiesOf[f.DuplicateOf], i)
+		if f.Status == record.Duplicate {
+			continue // its primary stands for it
+		}
 		for _, frame := range f.Signature.Frames {
 			t.byFrame[unscoped(frame)] = append(t.byFrame[unscoped(frame)], i)
 		}
