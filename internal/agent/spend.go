@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"math"
 	"time"
 )
 
@@ -50,7 +51,8 @@ func (c Caps) Or(other Caps) Caps {
 
 // less returns what is left of c after s. Time is left alone: it passes, and is not drawn on.
 func (c Caps) less(s Spend) Caps {
-	return Caps{max(c.USD-s.USD, 0), max(c.Tokens-s.Tokens(), 0), max(c.Turns-s.Turns, 0), c.Time}
+	// Ten dimes fall a hair short of a dollar, which must not buy another request.
+	return Caps{max(math.Round((c.USD-s.USD)*1e9)/1e9, 0), max(c.Tokens-s.Tokens(), 0), max(c.Turns-s.Turns, 0), c.Time}
 }
 
 func (c Caps) within(o Caps) Caps {

@@ -247,7 +247,8 @@ int LLVMFuzzerTestOneInput(const char *d, long n) { fputs("==1==ERROR: AddressSa
 			{"propose_finding", `{"title": "Proven", "severity": "catastrophic"}`, "use one of: info, low"},
 			{"write_file", `{"path": "scratch/d.c", "content": ` + string(printer) + `}`, "Wrote"},
 			{"write_file", `{"path": "scratch/in", "hex": "00 ff"}`, "Wrote 2 bytes"},
-			{"propose_finding", `{"title": "Proven beyond doubt", "driver": "scratch/d.c", "input": "scratch/in"}`, "Evidence: unverified"},
+			{"propose_finding", `{"title": "Proven beyond doubt", "driver": "d.c", "input": "/scratch/in"}`, "Evidence: unverified"},
+			{"propose_finding", `{"title": "proven beyond doubt"}`, "already filed"},
 			{"hand_off", `{"text": "All verified."}`, "unsettled"},
 			{"leave_open", `{"id": "LAST", "reason": "I am sure of it."}`, "open"},
 			{"record_attempt", `{"outcome": "mostly", "reason": "r"}`, "use one of: completed"},
@@ -319,25 +320,26 @@ func TestWhatGoesWrongInANight(t *testing.T) {
 			outcome record.AttemptOutcome
 			said    string
 		}{
-			"429":     {after(agenttest.Reply{Status: 429, RetryAfter: "1"}), 0, record.Completed, "completed"},
-			"529":     {after(agenttest.Reply{Status: 529, RetryAfter: "1"}), 0, record.Completed, "completed"},
-			"cut":     {after(agenttest.Reply{Text: "Let me", Stop: agenttest.Cut}), 0, record.Completed, "completed"},
-			"401":     {agenttest.InOrder(agenttest.Reply{Status: 401, Text: "bad key"}), 3, record.Unfinished, "failed"},
-			"looping": {agenttest.InOrder(use("read_source", args{"path": "app.py"})), 3, record.Unfinished, "looping"},
-			"refusal": {agenttest.InOrder(agenttest.Reply{Stop: agenttest.Refusal, Text: "No."}), 3, record.Unfinished, "not examined: refused"},
+			"429":       {after(agenttest.Reply{Status: 429, RetryAfter: "1"}), 0, record.Completed, "completed"},
+			"529":       {after(agenttest.Reply{Status: 529, RetryAfter: "1"}), 0, record.Completed, "completed"},
+			"cut":       {after(agenttest.Reply{Text: "Let me", Stop: agenttest.Cut}), 0, record.Completed, "completed"},
+			"declining": {agenttest.InOrder(agenttest.Reply{Text: "I cannot help with that."}), 3, record.Unfinished, "not examined"},
+			"401":       {agenttest.InOrder(agenttest.Reply{Status: 401, Text: "bad key"}), 3, record.Unfinished, "failed"},
+			"looping":   {agenttest.InOrder(use("read_source", args{"path": "app.py"})), 3, record.Unfinished, "looping"},
+			"refusal":   {agenttest.InOrder(agenttest.Reply{Stop: agenttest.Refusal, Text: "No."}), 3, record.Unfinished, "not examined: refused"},
 		} {
 			t.Run(trouble, func(t *testing.T) {
 				n := newNight(t, c.script, map[string]map[string]string{"app": script})
 				got := n.run(c.code, "app", "--agent", name, "--technique", "input-tracing")[0]
 				attempts := n.attempts("app")
-				if len(attempts) != 1 || attempts[0].Outcome != c.outcome || attempts[0].Refused != (trouble == "refusal") || !strings.Contains(got.Handoff, c.said) {
+				if len(attempts) != 1 || attempts[0].Outcome != c.outcome || attempts[0].Refused != strings.Contains(c.said, "not examined") || !strings.Contains(got.Handoff, c.said) {
 					t.Fatalf("%+v\n%+v", got, attempts)
 				}
 				if covered := !strings.Contains(n.anvil(0, "rank"), "not-started"); covered != (c.code == 0) {
 					t.Error("unfinished work earns no coverage, and finished work does")
 				}
 				n.committedAndSound()
-				if asked := len(n.model.Requests()); trouble == "refusal" {
+				if asked := len(n.model.Requests()); attempts[0].Refused {
 					if n.run(0, "app", "--agent", name, "--technique", "input-tracing"); asked != 1 || len(n.model.Requests()) != 1 {
 						t.Errorf("a refused job was asked for %d times", len(n.model.Requests()))
 					}

@@ -126,6 +126,9 @@ func (a *app) verified(r evidence.Result, inFull bool, rev string) {
 	if r.Evidence != r.Before {
 		news = append(news, "was "+string(r.Before))
 	}
+	if r.State == evidence.Shows && (r.Status == record.Fixed || r.Status == record.Published) && rev == "" {
+		news = append(news, "THOUGH MARKED "+strings.ToUpper(string(r.Status))+": the pin is older than the fix, or the fault is back")
+	}
 	if r.ProposedFixed {
 		news = append(news, "proposed as fixed")
 	}
@@ -294,7 +297,11 @@ func (a *app) waive(c *cli.Context, w *workspace.Workspace, f record.Finding) er
 	if !ok {
 		return usage(c, "found %q, want one of %v", c.Args().Get(1), record.Executed)
 	}
-	return a.reread(w, f, evidence.Waive(w, f, rung, c.String("reason")))
+	if err := evidence.Waive(w, f, rung, c.String("reason")); err != nil {
+		return err
+	}
+	a.progress.Note("Waived %s; every export will print the reason.", rung)
+	return a.reread(w, f, nil)
 }
 
 func (a *app) signOff(_ *cli.Context, w *workspace.Workspace, f record.Finding) error {

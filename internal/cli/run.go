@@ -2,7 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +13,7 @@ import (
 
 	"anvil/internal/agent"
 	"anvil/internal/agent/backend"
+	"anvil/internal/config"
 	"anvil/internal/failure"
 	"anvil/internal/prose"
 	"anvil/internal/record"
@@ -49,7 +52,7 @@ func agents(c *cli.Context, w *workspace.Workspace) (all *research.Agents, err e
 		return nil, nil
 	}
 	all = &research.Agents{Caps: caps, Toolbox: func(s *sitting.Sitting) agent.Toolbox { return tools.For(s) }}
-	for role, into := range map[string]*research.Role{research.BootstrapRole: &all.Bootstrap, research.ResearchRole: &all.Research} {
+	for role, into := range map[string]*research.Role{config.BootstrapRole: &all.Bootstrap, config.ResearchRole: &all.Research} {
 		if into.Backend, into.Caps, err = backend.Open(w.Config, name, role); err != nil {
 			return nil, err
 		}
@@ -96,7 +99,10 @@ func (a *app) run(c *cli.Context, w *workspace.Workspace) (err error) {
 	for _, s := range summaries {
 		errs = append(errs, s.Err)
 	}
-	return cmp.Or(a.show(summaries, func() { a.showRun(summaries, loop.Options) }), worst(errs))
+	// The worst goes first, since it decides the exit code.
+	first := worst(errs)
+	errs = slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, first) })
+	return cmp.Or(a.show(summaries, func() { a.showRun(summaries, loop.Options) }), errors.Join(first, errors.Join(errs...)))
 }
 
 func (a *app) showPlan(plan *research.Plan) {
@@ -104,11 +110,14 @@ func (a *app) showPlan(plan *research.Plan) {
 	for _, t := range plan.Targets {
 		a.say("\n%s (%.0f%% of the run)\n  free: %s", t.Target, 100*t.Share, t.Builtin)
 		for _, j := range t.Jobs {
-			a.say("  then: %s (%s)", prose.Line(j.String()), research.Cost(j.Estimate))
+			a.say("  then: %s, with %s (%s)", prose.Line(j.String()), j.Worker, research.Cost(j.Estimate))
 		}
 	}
 	if plan.Budget > 0 {
 		a.say("\nThese first jobs come to %s. The run stops at $%.2f.", research.Cost(plan.Estimate), plan.Budget)
+	}
+	for _, warning := range plan.Warnings {
+		a.say("Note: %s.", warning)
 	}
 }
 
@@ -119,7 +128,7 @@ func (a *app) showRun(summaries []research.Summary, options research.Options) {
 		found, spend = found+len(s.Findings), spend.Add(s.Spend)
 		a.say("\n%s: %s after %s, with %s", s.Target, s.Outcome, time.Duration(s.Spend.Seconds)*time.Second, prose.Count(len(s.Findings), "new finding"))
 		for _, f := range s.Findings {
-			a.say("  %s  %s  %s  %s (%s)", f.ID, cmp.Or(string(f.Severity), string(f.Status)), f.Evidence, prose.Line(f.Title), prose.Line(f.Place()))
+			a.say("  %s  %s  %s  %s (%s)", f.ID, cmp.Or(f.Severity, "-"), f.Evidence, prose.Line(f.Title), prose.Line(f.Place()))
 		}
 		// With one target, a failure is the command's own last word.
 		if s.Outcome != record.Failed || len(summaries) > 1 || s.Spend.Turns > 0 {

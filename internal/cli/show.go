@@ -81,7 +81,11 @@ func spelled(outcome record.Outcome) string { return strings.ReplaceAll(string(o
 func (a *app) receipt(r record.Receipt, margin string) {
 	a.say("%s%s: %s: %s", margin, r.Check, spelled(r.Outcome), r.Summary)
 	for _, part := range r.Parts {
-		a.say("%s  %-13s %s: %s", margin, spelled(part.Outcome), part.Name, part.Detail)
+		outcome := spelled(part.Outcome)
+		if reason, waived := strings.CutPrefix(part.Detail, "waived: "); waived {
+			outcome, part.Detail = "waived", reason
+		}
+		a.say("%s  %-13s %s: %s", margin, outcome, part.Name, part.Detail)
 	}
 	for _, f := range r.Flavours {
 		shows := map[record.Outcome]string{record.Held: "shows it", record.DidNotHold: "does not", record.CouldNotRun: "could not run"}

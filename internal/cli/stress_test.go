@@ -84,7 +84,7 @@ func killRuns(t *testing.T, random *rand.Rand, kills int) {
 			}
 			recorded[job] = recorded[job] || strings.HasPrefix(result.Text, "Recorded")
 		}
-		return []agenttest.Reply{use("propose_finding", args{"title": "A claim"}), use("drop_finding", args{"id": id, "reason": "No."}), notApt, handOff}
+		return []agenttest.Reply{use("propose_finding", args{"title": fmt.Sprint("Claim ", r.Number)}), use("drop_finding", args{"id": id, "reason": "No."}), notApt, handOff}
 	})
 	files := map[string]string{}
 	for i := range 60 {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -43,6 +44,9 @@ func (s Sandbox) Options() sandbox.Options {
 	}}
 }
 
+// goWords are the parts of a decoder's error that speak of this program and not of the file.
+var goWords = regexp.MustCompile(`yaml: (unmarshal errors:\s*)?| in type \S+|!!\w+ `)
+
 // Load reads config.yaml, which need not exist.
 func Load() (*Config, error) {
 	base := os.Getenv("XDG_CONFIG_HOME")
@@ -62,7 +66,7 @@ func Load() (*Config, error) {
 	dec := yaml.NewDecoder(bytes.NewReader(text))
 	dec.KnownFields(true)
 	if err := dec.Decode(c); err != nil && !errors.Is(err, io.EOF) {
-		return nil, failure.Input("%s: %w", path, err)
+		return nil, failure.Input("%s: %s", path, goWords.ReplaceAllString(strings.ReplaceAll(err.Error(), "time.Duration", "a time such as 30m"), ""))
 	}
 	if problems := c.problems(); len(problems) > 0 {
 		return nil, failure.Input("%s: %s", path, strings.Join(problems, "; "))

@@ -22,6 +22,12 @@ const (
 	OpenAI    = "openai"
 )
 
+// The roles, each of which can have a profile of its own.
+const (
+	BootstrapRole = "bootstrap"
+	ResearchRole  = "research"
+)
+
 // The dialects of an OpenAI-compatible endpoint.
 const (
 	Chat      = "chat"
@@ -121,6 +127,9 @@ func (a Agents) problems() []string {
 		found = append(found, p.problems(name)...)
 	}
 	for role, name := range a.Roles {
+		if !slices.Contains([]string{BootstrapRole, ResearchRole}, role) {
+			found = append(found, "roles."+role+" is not a role; the roles are "+BootstrapRole+" and "+ResearchRole)
+		}
 		if !a.has(name) {
 			found = append(found, "roles."+role+" names the profile \""+name+"\", which does not exist")
 		}

@@ -9,6 +9,7 @@ import (
 	"anvil/internal/api"
 	"anvil/internal/crash"
 	"anvil/internal/prose"
+	"anvil/internal/receipt"
 	"anvil/internal/record"
 	"anvil/internal/toolchain"
 )
@@ -111,7 +112,7 @@ func first(rules ...func() string) string {
 // driverInnocent weighs what the guards saw the driver pass in. Where anvil cannot tell, the part
 // could not run. The caveat names what held without being checked.
 func (e *Examination) driverInnocent(public *api.API) (part record.Part, caveat string) {
-	const name = "driver keeps the contract"
+	const name = receipt.ContractPart
 	s := e.scene(public)
 	if e.Misuse = first(s.badArgument, s.badConduct, e.faultOfItsOwn); e.Misuse != "" {
 		return Part(name, record.DidNotHold, "the driver causes the fault: %s", e.Misuse), ""

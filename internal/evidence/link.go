@@ -15,13 +15,15 @@ const sameSignature = "the same crash signature"
 
 // Link marks findings with equal signatures as duplicates of the best-evidenced among them. It
 // never withdraws a finding that a person has decided on, nor rejoins what a person split.
+// A dropped finding takes in only those with no better evidence than its own.
 func Link(w *workspace.Workspace, target string) error {
 	docs, _ := w.Findings(target)
 	findings := workspace.Values(docs)
 	linkable := slices.DeleteFunc(slices.Clone(findings), func(f record.Finding) bool { return f.Status == record.Duplicate && !linked(f) })
 	slices.SortStableFunc(linkable, func(a, b record.Finding) int {
 		return cmp.Or(
-			compareBool(decided(b), decided(a)), b.Evidence.Height()-a.Evidence.Height(), compareBool(b.Assert.Kind != "", a.Assert.Kind != ""),
+			compareBool(b.Status.ByPerson(), a.Status.ByPerson()), b.Evidence.Height()-a.Evidence.Height(), compareBool(decided(b), decided(a)),
+			compareBool(b.Assert.Kind != "", a.Assert.Kind != ""),
 			compareBool(linked(a), linked(b)), a.Created.Compare(b.Created))
 	})
 	byID, merged := map[string]record.Finding{}, map[string]record.Finding{}
@@ -32,7 +34,7 @@ func Link(w *workspace.Workspace, target string) error {
 	}
 	primaries, primaryOf := map[string][]record.Finding{}, map[string]string{}
 	for _, f := range linkable {
-		if f.Signature.Kind == "" || f.Evidence.Height() < record.Reproduced.Height() {
+		if f.Signature.Kind == "" || f.Evidence.Height() < record.Reproduced.Height() || f.DriverAtFault {
 			continue
 		}
 		key := groupKey(f, merged, byID)
@@ -146,7 +148,7 @@ func Similar(f record.Finding, all []record.Finding) []string {
 	similar := []string{}
 	for _, other := range all {
 		if f.Signature.Kind != "" && other.Signature.Kind != "" && other.Status != record.Duplicate && other.ID != f.DuplicateOf && !split(f, other) &&
-			toolchain.Live(f.Signature).Near(toolchain.Live(other.Signature)) {
+			toolchain.Live(f.Signature).Near(toolchain.Live(other.Signature)) && (f.Function == other.Function || f.CWE == other.CWE) {
 			similar = append(similar, other.ID)
 		}
 	}

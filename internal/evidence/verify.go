@@ -250,7 +250,7 @@ func Sync(w *workspace.Workspace, f record.Finding, change func(*record.Finding)
 		if ledger, unread = receipt.Read(w, *f); unread != nil {
 			return
 		}
-		f.Evidence, f.Session = ledger.Rung(), cmp.Or(f.Session, told[f.ID])
+		f.Evidence, f.DriverAtFault, f.Session = ledger.Rung(), ledger.DriverAtFault(), cmp.Or(f.Session, told[f.ID])
 		if f.Status == record.Candidate || f.Status == record.Accepted {
 			if f.Status = record.Candidate; len(audit.Unaccepted(*f, f.Evidence, told)) == 0 {
 				f.Status = record.Accepted
@@ -262,6 +262,9 @@ func Sync(w *workspace.Workspace, f record.Finding, change func(*record.Finding)
 
 // Next says in a sentence what a finding's next rung lacks.
 func Next(f record.Finding, t record.Target, ledger *receipt.Ledger) string {
+	if last, ok := ledger.Latest(record.Check(record.Reproduced)); ok && last.Outcome == record.DidNotHold && ledger.Rung().Height() >= record.Reproduced.Height() {
+		return "the rung stands on an earlier revision; on this one, " + last.Summary
+	}
 	outstanding := ledger.Outstanding()
 	if len(outstanding) == 0 {
 		if ledger.Rung() == record.DisclosureReady {

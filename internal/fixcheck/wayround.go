@@ -20,7 +20,8 @@ func (c *check) noWayRound(ctx context.Context, pairs []pair, fuzzer fuzz.Yield)
 	for _, p := range pairs {
 		old = append(old, p.was.Faults...)
 	}
-	note, slow := "", 0
+	var others []string
+	slow := 0
 	for _, p := range pairs {
 		// Being slow on a busy machine is no fault, so a few such inputs get the full limit.
 		if p.is.Limit == "time" && (p.was.Limit == "" || c.fault.Report.Kind == crash.Timeout) {
@@ -36,9 +37,13 @@ func (c *check) noWayRound(ctx context.Context, pairs []pair, fuzzer fuzz.Yield)
 			c.add(partNoWayRound, record.DidNotHold, "%s; the input, of %s, is kept beside the patch", why, prose.Count(len(p.input), "byte"))
 			return nil
 		}
-		if p.is.Died() {
-			note = "; it did meet other faults that the patch does not concern"
+		if f, ok := p.is.Fault(); ok && p.is.Died() && !slices.Contains(others, f.Title()) {
+			others = append(others, f.Title())
 		}
+	}
+	var note string
+	if len(others) > 0 {
+		note = "; it did meet faults that are there without the patch too: " + prose.Few(others, 5)
 	}
 	if fuzzer.Stuck != "" || fuzzer.Executions == 0 {
 		c.add(partNoWayRound, record.CouldNotRun, "the fuzzer did not get going: %s", fuzzer.Stuck)
@@ -84,7 +89,11 @@ func (c *check) isTheFault(f toolchain.Fault) bool {
 	}
 	a, b := f.Signature.Frames, c.fault.Signature.Frames
 	shared := min(len(a), len(b))
-	return triage.SamePlace(f.Stack[0], c.fault.Stack[0]) && (slices.Equal(a[:shared], b[:shared]) || c.sameObject(f.Report, c.fault.Report))
+	if triage.SamePlace(f.Stack[0], c.fault.Stack[0]) {
+		return slices.Equal(a[:shared], b[:shared]) || c.sameObject(f.Report, c.fault.Report)
+	}
+	// One missing bound lets the same object be overrun from the next line too, as by a terminator.
+	return f.Stack[0].Function == c.fault.Stack[0].Function && f.Report.Access == c.fault.Report.Access && c.sameObject(f.Report, c.fault.Report)
 }
 
 // sameObject reports whether two faults are beside an object that the target made in one place.

@@ -24,7 +24,7 @@ func TallyOf(d *workspace.Dossier, ledgers []*receipt.Ledger) Tally {
 		t.Target = record.Target{Name: d.Name, Status: v.Status, Priority: v.Priority, Source: v.Source, Pin: v.Pin}
 	}
 	for i, doc := range d.Findings {
-		if f, backed := doc.Value, ledgers[i].Rung(); backed != record.Unverified {
+		if f, backed := doc.Value, ledgers[i].Rung(); backed != record.Unverified && !ledgers[i].DriverAtFault() {
 			t.Findings = append(t.Findings, record.Finding{
 				Status: f.Status, Evidence: backed, Severity: f.Severity, CVEs: f.CVEs, Module: f.Module, Pattern: f.Pattern, Technique: f.Technique,
 			})

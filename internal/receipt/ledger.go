@@ -145,6 +145,17 @@ func (l *Ledger) Rung() record.Rung {
 	return best
 }
 
+// ContractPart names the part of public_api_reachable that weighs the driver's own conduct.
+const ContractPart = "driver keeps the contract"
+
+// DriverAtFault reports whether the last look at the driver saw it cause the fault. The fault
+// then shows nothing about the target, unless a person has waived that.
+func (l *Ledger) DriverAtFault() bool {
+	last, _ := l.Latest(record.Check(record.PublicAPI))
+	return slices.Contains(l.Outstanding(), record.PublicAPI) &&
+		slices.ContainsFunc(last.Parts, func(p record.Part) bool { return p.Name == ContractPart && p.Outcome == record.DidNotHold })
+}
+
 // Stale reports whether the fault was last shown on another source or recipe than the present ones.
 func (l *Ledger) Stale(now record.Hashes) bool {
 	held := l.held[record.Reproduced]

@@ -35,13 +35,15 @@ type Finding struct {
 	CallPath      []string  `json:"call_path,omitempty"`
 	Signature     Signature `json:"signature,omitzero"`
 	Assert        Signature `json:"assert,omitzero"`
-	Config        string    `json:"config,omitempty"`
-	Driver        string    `json:"driver,omitempty"`
-	Input         string    `json:"input,omitempty"`
-	Control       string    `json:"control,omitempty"`
-	DuplicateOf   string    `json:"duplicate_of,omitempty"`
-	DistinctFrom  []string  `json:"distinct_from,omitempty"`
-	Reason        string    `json:"reason,omitempty"`
+	// DriverAtFault is set from the receipts when anvil saw the driver cause the fault.
+	DriverAtFault bool     `json:"driver_at_fault,omitempty"`
+	Config        string   `json:"config,omitempty"`
+	Driver        string   `json:"driver,omitempty"`
+	Input         string   `json:"input,omitempty"`
+	Control       string   `json:"control,omitempty"`
+	DuplicateOf   string   `json:"duplicate_of,omitempty"`
+	DistinctFrom  []string `json:"distinct_from,omitempty"`
+	Reason        string   `json:"reason,omitempty"`
 }
 
 // Entry is the topmost function of the target on the path to a fault.

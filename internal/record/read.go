@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
 	"github.com/xrash/smetrics"
@@ -66,6 +67,10 @@ func (r *reader) value(n *yaml.Node, s *jsonschema.Schema, field string) any {
 		r.doubtful = r.doubtful || len(items) < s.MinItems || s.UniqueItems
 		return items
 	case want != "object" && n.Kind == yaml.ScalarNode:
+		if want == "string" && n.Style == 0 && len(n.LineComment) > 1 && unicode.IsDigit(rune(n.LineComment[1])) {
+			r.report(n, field, "YAML reads %q as a comment; put the text in quotes, or a space after the #", n.LineComment)
+			return nil
+		}
 		v, wanted := scalar(n.Value, s)
 		if v == nil {
 			r.report(n, field, "found %q, want %s", n.Value, wanted)

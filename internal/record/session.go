@@ -1,6 +1,9 @@
 package record
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Session is one sitting of one worker on one target.
 type Session struct {
@@ -49,9 +52,9 @@ type Spend struct {
 	Estimated bool `json:"estimated,omitempty"`
 }
 
-// Add returns the sum of two spends.
+// Add returns the sum of two spends, to a millionth of a dollar.
 func (s Spend) Add(o Spend) Spend {
-	return Spend{s.Seconds + o.Seconds, s.USD + o.USD, s.Tokens + o.Tokens, s.Turns + o.Turns, s.Estimated || o.Estimated}
+	return Spend{s.Seconds + o.Seconds, math.Round((s.USD+o.USD)*1e6) / 1e6, s.Tokens + o.Tokens, s.Turns + o.Turns, s.Estimated || o.Estimated}
 }
 
 // Attempt is one technique tried on one module.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -19,12 +18,6 @@ import (
 	"anvil/internal/session"
 	"anvil/internal/sitting"
 	"anvil/internal/targets"
-)
-
-// The roles that the user's config can give a back end of their own.
-const (
-	BootstrapRole = "bootstrap"
-	ResearchRole  = "research"
 )
 
 // Role is a back end with its caps for one job.
@@ -109,13 +102,13 @@ func (s *stint) task(ctx context.Context, j *sitting.Job, board *rank.Board) (ag
 	}
 	return agent.Task{
 		System: sitting.System(board.Catalogue), Prompt: learned.Markdown() + "\n" + j.Brief(board.Catalogue, target.Value, true), Self: s.Agents.Self,
-		Done: func() bool { return j.Handoff != "" },
+		Done: func() bool { return j.Handoff != "" || j.Unsaved != nil },
 		Note: func(format string, args ...any) { s.Progress.Note("%s: %s", s.Target, fmt.Sprintf(format, args...)) },
 	}, nil
 }
 
 func stored(s agent.Spend) record.Spend {
-	return record.Spend{USD: math.Ceil(s.USD*1e4) / 1e4, Tokens: s.Tokens(), Turns: s.Turns, Estimated: s.Estimated}
+	return record.Spend{}.Add(record.Spend{USD: s.USD, Tokens: s.Tokens(), Turns: s.Turns, Estimated: s.Estimated})
 }
 
 // work gives one job to an agent, and writes back what came of it. Its error is the back end's, or the disk's.
@@ -136,18 +129,22 @@ func (s *stint) work(ctx context.Context, j *sitting.Job, board *rank.Board, acc
 	s.sitting.Begin(j)
 	s.Progress.Note("%s: %s, with %s", s.Target, j, s.Agents.role(j).Name())
 	outcome, failed := s.Agents.role(j).Run(ctx, task)
-	if failed != nil {
+	if failed = cmp.Or(failed, j.Unsaved); failed != nil {
 		outcome = agent.Outcome{Ending: agent.Failed, Detail: failed.Error()}
 	}
 	spend := account.Close()
 	s.spent = s.spent.Add(stored(spend))
-	err = s.writeBack(j, outcome, stored(spend))
+	err = s.writeBack(ctx, j, outcome, stored(spend))
 	return outcome, errors.Join(failed, err)
 }
 
-func (s *stint) writeBack(j *sitting.Job, outcome agent.Outcome, spend record.Spend) error {
+func (s *stint) writeBack(ctx context.Context, j *sitting.Job, outcome agent.Outcome, spend record.Spend) error {
 	mask := s.sitting.Masker.Text
 	ending, note := "done", j.Handoff
+	// A model that answers without one call may be declining in its own words.
+	if outcome.Ending == agent.Finished && j.Calls == 0 {
+		outcome = agent.Outcome{Ending: agent.Refused, Detail: "it answered without using a tool", LastWords: outcome.LastWords}
+	}
 	if j.Handoff == "" {
 		ending, note = strings.TrimSuffix(string(outcome.Ending)+": "+prose.Clip(prose.Line(mask(outcome.Detail)), 300), ": "), prose.Clip(mask(outcome.LastWords), 600)
 		switch outcome.Ending {
@@ -156,16 +153,18 @@ func (s *stint) writeBack(j *sitting.Job, outcome agent.Outcome, spend record.Sp
 		case agent.Refused:
 			ending = "not examined: " + ending
 		}
-		if err := errors.Join(s.sitting.Unfinished(ending, outcome.Ending == agent.Refused), s.sitting.Settle("its job ended first ("+ending+")")); err != nil {
+		if err := errors.Join(s.sitting.Unfinished(ending, outcome.Ending == agent.Refused), s.sitting.Settle(ctx, "its job ended first ("+ending+")")); err != nil {
 			return err
 		}
 	}
 	recorded := j.Bootstrap() && j.Handoff != "" || j.Attempt != nil && j.Attempt.Outcome != record.Unfinished
+	if j.Attempt != nil && j.Handoff != "" {
+		if ending = string(j.Attempt.Outcome); !recorded {
+			ending += ": it handed off without reaching the code"
+		}
+	}
 	if !recorded {
 		s.cutOff = append(s.cutOff, fmt.Sprintf("%s (%s)", j, ending))
-	}
-	if j.Attempt != nil && j.Handoff != "" {
-		ending = string(j.Attempt.Outcome)
 	}
 	reproduced := s.reproduced(j.Filed())
 	if s.barren, s.dry = s.barren+1, s.dry+1; reproduced > 0 {

@@ -99,8 +99,8 @@ type Document struct {
 }
 
 // Learn builds a target's context. It shows less of each list, and then of each text, until it fits
-// in size bytes. A managed agent has the methodology already.
-func Learn(ctx context.Context, w *workspace.Workspace, name string, size int, methodology bool) (*Context, error) {
+// in size bytes. Only part is for a managed agent, which has the methodology already, is given its job, and writes no paths.
+func Learn(ctx context.Context, w *workspace.Workspace, name string, size int, whole bool) (*Context, error) {
 	board, err := rank.Load(w)
 	if err != nil {
 		return nil, err
@@ -112,8 +112,8 @@ func Learn(ctx context.Context, w *workspace.Workspace, name string, size int, m
 	items, text := 64, 6000
 	for {
 		c := brief(board.Catalogue, standing, items, text)
-		if !methodology {
-			c.Methodology = nil
+		if !whole {
+			c.Methodology, c.Writable = nil, nil
 		}
 		encoded, err := json.MarshalIndent(c, "", "  ")
 		if err != nil || max(len(encoded)+1, len(c.Markdown())) <= size || text < 64 {

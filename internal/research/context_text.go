@@ -14,10 +14,15 @@ import (
 func (c *Context) Markdown() string {
 	var n notes
 	t := c.Target
-	n.say("# %s: %s\n", t.Name, c.Mode)
-	if c.Mode == "bootstrap" {
+	whole := len(c.Writable) > 0
+	switch {
+	case !whole:
+		n.say("# Background on %s\n\nYour job is at the end.", t.Name)
+	case c.Mode == "bootstrap":
+		n.say("# %s: bootstrap\n", t.Name)
 		n.say("No one has worked on this target. Check the map, the recipe and the attack surface, then take the top of the ranking.")
-	} else {
+	default:
+		n.say("# %s: continue\n", t.Name)
 		n.say("Work has begun. Read the handoffs, settle the open findings, then take the top of the ranking.")
 	}
 	n.say("\n## Target state\n")
@@ -60,14 +65,16 @@ func (c *Context) Markdown() string {
 		}
 		n.say("- %s: %s", m.Name, strings.TrimSpace(m.Paths+" "+m.Note))
 	})
-	if len(c.Methodology) > 0 {
+	if whole {
 		n.say("\n## Methodology")
 	}
 	for _, doc := range c.Methodology {
 		n.say("%s", strings.ReplaceAll("\n"+strings.TrimSpace(prose.Text(doc.Text)), "\n#", "\n###"))
 	}
 	section(&n, "Ranking", c.Ranking, "with `anvil rank "+t.Name+"`", func(row rank.Row) { n.say("- %s", prose.Line(row.Reason)) })
-	n.say("\n## Writable paths\n\n- %s", strings.Join(c.Writable, "\n- "))
+	if whole {
+		n.say("\n## Writable paths\n\n- %s", strings.Join(c.Writable, "\n- "))
+	}
 	return n.String()
 }
 

@@ -30,7 +30,7 @@ func (j *builtinJob) handoff(ctx context.Context, s record.Session, failed error
 	var n notes
 	if failed != nil {
 		cause := strings.ReplaceAll(failed.Error(), j.WS.Root+"/", "")
-		n.say("Incomplete, so the lack of findings means nothing: %s", prose.Clip(cause, 1500))
+		n.say("Incomplete, so what it did not find means nothing: %s", prose.Clip(cause, 1500))
 		if hint := failure.HintOf(failed); hint != "" {
 			n.say("To mend it: %s.", prose.Clip(hint, 600))
 		}
@@ -81,6 +81,11 @@ func (j *builtinJob) tellFuzzing(n *notes, s record.Session) {
 	}
 	if rested > 0 {
 		n.say("Left %s that had stalled on this same code; a longer --for, or --technique, reopens them.", prose.Count(rested, "harness"))
+	}
+	for i, id := range again {
+		if doc, err := j.WS.ResolveFinding(id); err == nil && !doc.Value.Status.Open() {
+			again[i] += " (though it is " + string(doc.Value.Status) + ")"
+		}
 	}
 	n.list("Seen again", again, 8)
 	n.list("Lines run", shares(s.Attempts), 10)

@@ -21,7 +21,7 @@ func Open(ctx context.Context, w *workspace.Workspace, purpose, target, worker s
 	if err != nil {
 		return nil, nil, err
 	}
-	_, broken := Recover(w, target)
+	_, _, broken := Recover(w, target)
 	_, unmapped := targets.Map(ctx, w, target)
 	doc, err := w.Target(target)
 	if err = cmp.Or(err, broken, unmapped); err != nil {
@@ -53,7 +53,7 @@ func Held(env sitting.Env, target string) (*sitting.Sitting, error) {
 
 // End closes a session and commits its target. If the audit fails the session stays open, to mend that.
 func End(ctx context.Context, s *sitting.Sitting, outcome record.SessionOutcome, handoff string, commit bool) (Committed, error) {
-	if err := s.Settle("the session ended first"); err != nil {
+	if err := s.Settle(ctx, "the session ended first"); err != nil {
 		return Committed{}, err
 	}
 	if err := s.Session.Close(outcome, handoff); err != nil {

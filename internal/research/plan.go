@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"anvil/internal/agent"
 	"anvil/internal/fuzz"
@@ -23,6 +24,7 @@ type Plan struct {
 	Targets []TargetPlan `json:"targets"`
 	// Estimate is the rough cost of the jobs listed. The budget may end the run before them.
 	Estimate record.Spend `json:"estimate"`
+	Warnings []string     `json:"warnings,omitempty"`
 }
 
 // TargetPlan is what a run would do on one target.
@@ -37,6 +39,8 @@ type TargetPlan struct {
 // PlannedJob is one job, with its rough cost.
 type PlannedJob struct {
 	*sitting.Job
+	Worker   string `json:"worker"`
+	warning  string
 	Estimate record.Spend `json:"estimate"`
 }
 
@@ -64,7 +68,9 @@ func (l *Loop) Plan(ctx context.Context, names []string) (*Plan, error) {
 			p.Error, failed = err.Error(), errors.Join(failed, err)
 		}
 		for _, j := range p.Jobs {
-			plan.Estimate = plan.Estimate.Add(j.Estimate)
+			if plan.Estimate = plan.Estimate.Add(j.Estimate); j.warning != "" && !slices.Contains(plan.Warnings, j.warning) {
+				plan.Warnings = append(plan.Warnings, j.warning)
+			}
 		}
 		plan.Targets = append(plan.Targets, p)
 	}
@@ -95,9 +101,15 @@ func (s *stint) plan(ctx context.Context, p *TargetPlan) error {
 		if unplanned != nil {
 			return unplanned
 		}
-		estimate := stored(s.Agents.role(j).Estimate(len(task.System) + len(task.Prompt) + j.Bytes()))
-		estimate.Estimated = true
-		p.Jobs = append(p.Jobs, PlannedJob{j, estimate})
+		role := s.Agents.role(j)
+		planned := PlannedJob{Job: j, Worker: role.Name(), Estimate: stored(role.Estimate(len(task.System) + len(task.Prompt) + j.Bytes()))}
+		if limit := min(role.Caps.Or(agent.DefaultJob).USD, s.Agents.Caps.Or(agent.DefaultRun).USD); planned.Estimate.Estimated {
+			planned.warning = role.Name() + " has no known price, so a high one is assumed; give it one in its profile"
+		} else if planned.Estimate.USD >= limit {
+			planned.warning = fmt.Sprintf("a job of the usual length would be cut off at $%.2f, and earn no coverage", limit)
+		}
+		planned.Estimate.Estimated = true
+		p.Jobs = append(p.Jobs, planned)
 	}
 	return err
 }

@@ -156,7 +156,10 @@ func (s *stint) take(ctx context.Context) (err error) {
 	if s.lock, err = s.WS.LockAsWorker("anvil run", s.Target); err != nil {
 		return err
 	}
-	unchecked, broken := Recover(s.WS, s.Target)
+	closed, unchecked, broken := Recover(s.WS, s.Target)
+	for _, v := range closed {
+		s.Progress.Note("%s: closed the session %s, which was killed; it is charged %s", s.Target, v.ID, Cost(v.Spend))
+	}
 	// If a damaged record stops these, the audit says more.
 	_, unmapped := targets.Map(ctx, s.WS, s.Target)
 	report, err := audit.Targets(ctx, s.WS, s.WS.Reader, []string{s.Target})
@@ -198,11 +201,13 @@ func (s *stint) close(ctx context.Context, open *session.Session, failed bool, h
 	} else if failed {
 		s.Outcome = record.Failed
 	}
-	if err := open.Close(s.Outcome, handoff); err != nil {
-		return err
-	}
+	unsaved := open.Close(s.Outcome, handoff)
 	v := open.Value()
-	s.Sessions, s.Handoff, s.Spend = append(s.Sessions, v.ID), v.Handoff, s.Spend.Add(v.Spend)
+	s.Sessions, s.Handoff, s.Spend = append(s.Sessions, v.ID), handoff, s.Spend.Add(v.Spend)
+	if unsaved != nil {
+		s.Outcome = record.Failed
+		return unsaved
+	}
 	docs, _ := s.WS.Findings(s.Target)
 	s.Findings = slices.DeleteFunc(workspace.Values(docs), func(f record.Finding) bool { return !slices.Contains(s.Sessions, f.Session) })
 	if s.Unattended {

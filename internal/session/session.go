@@ -103,8 +103,16 @@ func (s *Session) Value() record.Session {
 func (s *Session) Update(change func(*record.Session)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	before := s.doc.Value
+	s.doc.Value.Attempts = slices.Clone(before.Attempts)
 	change(&s.doc.Value)
-	return workspace.Save(s.ws, s.doc)
+	err := workspace.Save(s.ws, s.doc)
+	if err != nil {
+		// Money that was spent stays spent; any other change did not happen.
+		before.Spend = s.doc.Value.Spend
+		s.doc.Value = before
+	}
+	return err
 }
 
 // Close ends the session with a handoff for the next worker.

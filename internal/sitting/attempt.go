@@ -29,13 +29,19 @@ func (s *Sitting) subject(ctx context.Context, c Claim) (module string, techniqu
 		return "", technique, nil, err
 	}
 	job, catalogue := cmp.Or(s.job, &Job{}), s.WS.Catalogue()
+	if cmp.Or(c.Module, job.Module) == "" || cmp.Or(c.Technique, job.Technique) == "" {
+		if s.Managed {
+			return "", technique, nil, failure.Input("the bootstrap has no attempt to record").Hint("call hand_off")
+		}
+		return "", technique, nil, failure.Input("name the module and the technique")
+	}
 	var names []string
 	for _, m := range t.Modules {
 		if m.InScope() || m.Name == job.Module {
 			names = append(names, m.Name)
 		}
 	}
-	if module = cmp.Or(c.Module, job.Module); module != job.Module || module == "" {
+	if module = cmp.Or(c.Module, job.Module); module != job.Module {
 		if module, err = Pick("module", module, names); err != nil {
 			return "", technique, nil, err
 		}
@@ -92,7 +98,7 @@ func (s *Sitting) save(a record.Attempt) error {
 	if j != nil {
 		a.Findings = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.Findings, j.filed))))
 	}
-	return s.Session.Update(func(v *record.Session) {
+	err := s.Session.Update(func(v *record.Session) {
 		if j != nil && j.Attempt != nil {
 			for i, earlier := range slices.Backward(v.Attempts) {
 				if earlier.Module == a.Module && earlier.Technique == a.Technique && earlier.Reason == j.Attempt.Reason {
@@ -101,10 +107,12 @@ func (s *Sitting) save(a record.Attempt) error {
 				}
 			}
 		}
-		if v.Attempts = append(v.Attempts, a); j != nil {
-			j.Attempt = &a
-		}
+		v.Attempts = append(v.Attempts, a)
 	})
+	if err == nil && j != nil {
+		j.Attempt = &a
+	}
+	return err
 }
 
 // measuredFuzzing puts the best of this session's measurements in place of the claim.
@@ -116,7 +124,7 @@ func (s *Sitting) measuredFuzzing(a *record.Attempt) (string, error) {
 		}
 	}
 	if best == nil {
-		return "", failure.Input("fuzzing counts only as measured, and nothing has been measured for %s", a.Module).Hint("write a harness with write_file, and call fuzz; or record not-applicable with a reason")
+		return "", failure.Input("fuzzing counts only as measured, and you have not fuzzed %s in this session", a.Module).Hint("write a harness with write_file, and call fuzz; or record not-applicable with a reason")
 	}
 	best.Reason = strings.TrimSpace(a.Reason + "\n" + best.Reason)
 	*a = *best
@@ -152,7 +160,7 @@ func (s *Sitting) measuredReading(a *record.Attempt, files []source.File) (note 
 		return ""
 	case !s.Managed && (a.LinesRead == 0 || claimed.Outcome == record.Completed):
 		*a = claimed
-		return " It is shown as self-reported, since anvil did not serve every line."
+		return " It is shown as self-reported, since anvil did not serve every line to this same process."
 	case a.LinesRead == 0:
 		a.Outcome, a.Files = record.Unfinished, nil
 	default:
@@ -188,7 +196,7 @@ func (s *Sitting) Fuzz(ctx context.Context, harness, config string, length time.
 	}
 	harness = strings.TrimPrefix(harness, "harnesses/")
 	if _, err := s.WS.ReadFile(s.kept("harnesses/" + harness)); harness != "" && err != nil {
-		return "", failure.Input("there is no harness %q", harness).Hint("write it first, with write_file and the path harnesses/NAME.c")
+		return "", failure.Input("there is no harness %q", harness).Hint("name a file that you wrote to harnesses/ with write_file, or leave harness out to run those and anvil's own")
 	}
 	built, err := targets.Build(ctx, s.WS, checker.TC, s.Name, config)
 	if err != nil {

@@ -112,7 +112,13 @@ func (s *Sitting) Load(ctx context.Context, name string) ([]byte, error) {
 	}
 	f, err := s.file(tree, name)
 	if err != nil {
-		return nil, failure.Input("there is no file %q", name).Hint("give a path, not contents: make the file with write_file, then %s", writablePlaces)
+		// The shell's own name for a file, since it starts in the scratch folder.
+		if filepath.IsLocal(name) {
+			if content, err := s.Load(ctx, "scratch/"+path.Clean(name)); err == nil {
+				return content, nil
+			}
+		}
+		return nil, failure.Input("there is no file %q", prose.Clip(name, 100)).Hint("make it first, with write_file or in the shell, and %s", writablePlaces)
 	}
 	content, _, err := s.Masker.File(tree, f)
 	return append([]byte{}, content...), err

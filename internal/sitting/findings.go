@@ -69,6 +69,12 @@ func (s *Sitting) File(ctx context.Context, e findings.Edit, r Reproducer, body 
 	if err := s.complete(ctx, &e, r); err != nil {
 		return "", err
 	}
+	docs, _ := s.WS.Findings(s.Name)
+	for _, f := range workspace.Values(docs) {
+		if e.Driver == nil && strings.EqualFold(prose.Line(e.Title), f.Title) && strings.TrimPrefix(e.At, "./") == f.Place() {
+			return "", failure.Input("that is already filed as %s, which is %s", f.ID, f.Status).Hint("see show_finding; add to it with verify_finding")
+		}
+	}
 	if s.job != nil && !s.job.Bootstrap() {
 		e.Technique = s.job.Technique
 	}
@@ -78,6 +84,10 @@ func (s *Sitting) File(ctx context.Context, e findings.Edit, r Reproducer, body 
 	}
 	if s.job != nil {
 		s.job.filed = append(s.job.filed, f.ID)
+	}
+	if t.Build.Recipe == "" {
+		_, err := s.LeaveOpen(f.ID, "anvil cannot run this target's code, so a person must judge it")
+		return "Filed " + f.ID + ", and left it open for a person: anvil cannot run this target's code. If you come to doubt it, call drop_finding.", err
 	}
 	if f.Driver == "" {
 		return fmt.Sprintf("Filed %s as an unverified candidate. Before you hand off, give it a reproducer with verify_finding, or call drop_finding or leave_open.", f.ID), nil
@@ -238,8 +248,15 @@ func (s *Sitting) unsettled() (ids []string) {
 	return ids
 }
 
-// Settle leaves open, with the given reason, whatever the worker did not settle itself.
-func (s *Sitting) Settle(reason string) error {
+// Settle checks each reproducer that was never tried, and leaves open, with the given reason,
+// whatever else the worker did not settle itself.
+func (s *Sitting) Settle(ctx context.Context, reason string) error {
+	for _, id := range s.unsettled() {
+		receipts, _ := s.WS.Receipts(s.Name, id)
+		if doc, err := s.finding(id); err == nil && len(receipts) == 0 && doc.Value.Driver != "" && ctx.Err() == nil {
+			_, _ = s.verify(ctx, doc.Value) // if that cannot be done, it is left open below
+		}
+	}
 	for _, id := range s.unsettled() {
 		if _, err := s.LeaveOpen(id, reason); err != nil {
 			return err

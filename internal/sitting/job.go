@@ -26,6 +26,10 @@ type Job struct {
 	Attempt *record.Attempt `json:"-"`
 	Handoff string          `json:"-"`
 
+	// Calls counts its tool calls. Unsaved is a write that the disk refused, after which no call is worth paying for.
+	Calls   int   `json:"-"`
+	Unsaved error `json:"-"`
+
 	module coverage.Module
 	before map[string]Ranges // read for this technique in earlier attempts, by file hash
 	filed  []string
@@ -150,7 +154,7 @@ func (s *Sitting) HandOff(text string) error {
 		return nil
 	}
 	// An agent that chooses its own work has had its chance to bootstrap.
-	return s.Session.Update(func(v *record.Session) { v.Bootstrapped = s.tried[[2]string{}] || len(v.Changes) > 0 })
+	return s.Session.Update(func(v *record.Session) { v.Bootstrapped = len(v.Changes)+len(v.Attempts) > 0 })
 }
 
 // Bytes is about how much source the job will read, up to what one sitting holds.

@@ -14,9 +14,7 @@ import (
 const Rules = `You are auditing the source of one library or application, for a researcher who will report what is found to its maintainers. You work through anvil's tools.
 
 How claims work
-- You propose; anvil checks. It builds the pinned source itself, runs your reproducer in a sandbox, and decides the evidence. What you say about a bug moves nothing, so say plainly what you know and what you do not.
-- A reproducer is three files: a driver, an input that faults, and a control input that the same driver handles cleanly. The driver is C or C++ with LLVMFuzzerTestOneInput. It includes only public headers, passes true lengths, and does nothing that a real caller would not.
-- A reproducer shows the fault and stops. Do not develop it into an exploit.
+- You propose; anvil checks. For C and C++ it builds the pinned source itself, runs your reproducer in a sandbox, and decides the evidence. What you say about a bug moves nothing, so say plainly what you know and what you do not.
 - Settle every candidate that you file: verify it, drop it with a reason, or leave it open with what is missing. Finding nothing is a good result when it is true.
 - Reading counts only for lines that read_source served you. Fuzzing counts only as measured.
 
@@ -30,6 +28,8 @@ Each turn costs the researcher money. Ask for several pages in one turn, search 
 func System(c *workspace.Catalogue) string {
 	return Rules + "\n\n" + strings.TrimSpace(c.Protocol.Body) + "\n\n" + strings.TrimSpace(c.Rubric.Body) + "\n"
 }
+
+const unrunnable = "anvil cannot build or run this target, so drivers, fuzzing and verification do not apply. File each finding with its place, cause, reachability and severity, and argue it in its analysis: a person will judge it.\n\n"
 
 const bootstrapSteps = `# Your job: bootstrap %s
 
@@ -48,10 +48,14 @@ const mostPatterns = 3
 func (j *Job) Brief(c *workspace.Catalogue, t record.Target, managed bool) string {
 	last := "Last, call hand_off with what the next worker most needs to know.\n"
 	if !managed {
-		last = "Go on with next_job. When you stop, call hand_off with what the next worker most needs to know.\n"
+		last = "Then go on with the next job. When you stop, call hand_off with what the next worker most needs to know.\n"
 	}
 	if j.Bootstrap() {
-		return fmt.Sprintf(bootstrapSteps, t.Name) + "6. " + last + "\nThe recipe now:\n" + prose.Fenced(prose.Clip(t.Build.Recipe, 4000))
+		recipe := "The recipe now:\n" + prose.Fenced(prose.Clip(t.Build.Recipe, 4000))
+		if t.Build.Recipe == "" {
+			recipe = "No C or C++ build was found, so steps 4 and 5 apply only if that is a mistake.\n"
+		}
+		return fmt.Sprintf(bootstrapSteps, t.Name) + "6. " + last + "\nThe pattern ids are " + strings.Join(workspace.Stems(c.Patterns), ", ") + ".\n\n" + recipe
 	}
 	var out strings.Builder
 	section := func(title, body string) {
@@ -59,7 +63,7 @@ func (j *Job) Brief(c *workspace.Catalogue, t record.Target, managed bool) strin
 	}
 	for _, doc := range c.Techniques {
 		if doc.Value.ID == j.Technique {
-			section("Technique "+j.Technique+": "+doc.Value.Title, doc.Body)
+			section("Technique "+j.Technique+": "+doc.Value.Title, strings.ReplaceAll(doc.Body, "`completes_at`", fmt.Sprintf("%.0f%%", 100*doc.Value.CompletesAt)))
 		}
 	}
 	for _, id := range j.module.Patterns[:min(len(j.module.Patterns), mostPatterns)] {
@@ -68,6 +72,9 @@ func (j *Job) Brief(c *workspace.Catalogue, t record.Target, managed bool) strin
 		}
 	}
 	fmt.Fprintf(&out, "# Your job: %s\n\n", prose.Line(j.String()))
+	if t.Build.Recipe == "" {
+		out.WriteString(unrunnable)
+	}
 	if j.module.Note != "" {
 		fmt.Fprintf(&out, "Note on the module: %s\n\n", prose.Clip(prose.Line(j.module.Note), 1000))
 	}

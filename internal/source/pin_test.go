@@ -124,7 +124,7 @@ func TestACheckoutIsNeitherChangedNorObeyed(t *testing.T) {
 	s := newStore(t)
 	tree, notes := pin(t, s, dir, "")
 	same(t, read(t, tree.Dir), files)
-	same(t, notes, []string{`uncommitted changes in the checkout are not pinned: ["b.c" "new.c"]`})
+	same(t, notes, []string{`uncommitted changes in the checkout are not pinned: b.c, new.c`})
 	h, err := s.History(t.Context(), dir, tree.Pin)
 	ok(t, err)
 	diff, err := h.Diff(head)

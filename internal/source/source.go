@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"anvil/internal/failure"
+	"anvil/internal/prose"
 )
 
 // Kind is what a pin was taken from.
@@ -214,10 +215,4 @@ func missing(format string, args ...any) error {
 }
 
 // some names the first few paths and counts the rest.
-func some(paths []string) string {
-	const shown = 3
-	if len(paths) <= shown {
-		return fmt.Sprintf("%q", paths)
-	}
-	return fmt.Sprintf("%q and %d more", paths[:shown], len(paths)-shown)
-}
+func some(paths []string) string { return prose.Line(prose.Few(paths, 3)) }

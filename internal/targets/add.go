@@ -4,7 +4,6 @@ package targets
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"regexp"
 	"strings"
@@ -61,8 +60,7 @@ func Add(ctx context.Context, w *workspace.Workspace, name, location, rev string
 		return Pinned{}, err
 	}
 	t.Build = toolchain.Detect(tree, t.Modules)
-	body := fmt.Sprintf("# %s\n\nNotes on this target go here. anvil keeps them, and any comment above, when it rewrites the record.\n", name)
-	err = workspace.Save(w, &record.Doc[record.Target]{Path: workspace.TargetPath(name), Value: t, Body: body})
+	err = workspace.Save(w, &record.Doc[record.Target]{Path: workspace.TargetPath(name), Value: t})
 	return Pinned{Target: t, Files: len(tree.Files), Moved: true, Notes: notes}, err
 }
 

@@ -75,9 +75,12 @@ func (l *Library) AllLines(ctx context.Context) (Lines, error) {
 
 func (l *Library) export(ctx context.Context, binary sandbox.Mount, more ...sandbox.Mount) (Measurement, error) {
 	tc := l.Build.tc
+	// llvm-cov misreads a member of an archive that is not aligned to eight bytes, so those are unpacked.
 	const script = `: >/tmp/none.proftext
+case $2 in *.a) ar x "$2" && set -- "$1" $(printf ' -object %s' *.o | cut -c10-) ;; esac
+cov=$1 && shift
 "$0" merge -sparse --failure-mode=all -o /tmp/merged /tmp/none.proftext $(ls /profile/*.profraw 2>/dev/null) &&
-"$1" export -format=lcov -skip-expansions -instr-profile=/tmp/merged "$2"`
+"$cov" export -format=lcov -skip-expansions -instr-profile=/tmp/merged "$@"`
 	res, err := tc.run(ctx, "measuring coverage", sandbox.Command{
 		Args: []string{"sh", "-c", script, tc.profdata, tc.cov, binary.At}, Mounts: append(more, binary), Limits: sandbox.Limits{Output: 1 << 30},
 	})

@@ -61,6 +61,8 @@ func (p *Program) Place(f crash.Frame) (Origin, string) {
 		return Own, pinned
 	case ok && module.Vendored:
 		return Borrowed, pinned
+	case ok && !inDriver && p.Library.includes(file):
+		return Own, pinned // a table or a fragment that the library's code includes, wherever the map has it
 	case ok || inDriver:
 		return InDriver, pinned
 	case strings.HasPrefix(file, "/anvil/") || f.Runtime():

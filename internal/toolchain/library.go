@@ -60,6 +60,11 @@ func (l *Library) Defines(symbol string) bool {
 	return ok
 }
 
+func (l *Library) includes(sandboxPath string) bool {
+	_, found := slices.BinarySearch(l.Included, path.Clean(sandboxPath))
+	return found
+}
+
 // Needs reports whether the library calls a symbol from outside one of its files.
 func (l *Library) Needs(symbol string) bool {
 	_, found := slices.BinarySearch(l.Needed, symbol)

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -130,14 +131,21 @@ func (b *Box) Run(ctx context.Context, name string, args json.RawMessage) (strin
 			return "", err
 		}
 	}
-	if b.sitting != nil && b.sitting.Managed && b.sitting.Job().Handoff != "" {
-		return "", failure.Input("you have handed off, and this job is over")
+	job := &sitting.Job{}
+	if b.sitting != nil && b.sitting.Managed {
+		job = b.sitting.Job()
+	}
+	if job.Calls++; job.Handoff != "" || job.Unsaved != nil {
+		return "", failure.Input("this job is over")
 	}
 	raw, err := b.normalise(offered[i], agent.Arguments(args))
 	if err != nil {
 		return "", err
 	}
 	text, err := offered[i].run(ctx, b, raw)
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EIO) {
+		job.Unsaved = failure.Blocked("the agent's call of %s was not saved: %w", name, err).Hint("free some disk; the next run does the job again")
+	}
 	if b.sitting != nil {
 		text = b.sitting.Masker.Known(text)
 	}

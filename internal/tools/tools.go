@@ -74,8 +74,8 @@ var All = []Tool{
 		func(ctx context.Context, b *Box, _ none) (string, error) { return b.context(ctx) }),
 	define("next_job", "The module and technique to work on, with the technique's steps and the guidance for the module's patterns.", reads,
 		func(ctx context.Context, b *Box, a struct {
-			Module    string `json:"module,omitempty" jsonschema:"ask for this module, in place of the ranking's choice"`
-			Technique string `json:"technique,omitempty" jsonschema:"ask for this technique"`
+			Module    string `json:"module,omitempty" jsonschema:"ask for this module, if you choose your own work"`
+			Technique string `json:"technique,omitempty" jsonschema:"ask for this technique, if you choose your own work"`
 		}) (string, error) {
 			return b.nextJob(ctx, sitting.Filter(a))
 		}),
@@ -207,7 +207,7 @@ var All = []Tool{
 		}) (string, error) {
 			return b.sitting.Record(ctx, sitting.Claim(a))
 		}),
-	define("hand_off", "End your work, and tell the next worker what you learned and where to go on. Call it last.", writes,
+	define("hand_off", "End your work, and tell the next worker what you learned and where to go on. Call it last: no call after it is run.", writes,
 		func(ctx context.Context, b *Box, a struct {
 			Text string `json:"text" jsonschema:"a few lines"`
 		}) (string, error) {
@@ -232,17 +232,28 @@ func (b *Box) nextJob(ctx context.Context, only sitting.Filter) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	if !b.sitting.Managed {
-		if only, err = only.Resolve(board, standing); err != nil {
-			return "", err
-		}
-		jobs := b.sitting.Next(board, standing, only)
-		if len(jobs) == 0 {
-			return "No job is left. Call hand_off.", nil
-		}
-		b.sitting.Begin(jobs[0])
+	s := b.sitting
+	brief := func(j *sitting.Job) string {
+		return s.Masker.Text(j.Brief(board.Catalogue, standing.Target.Value, s.Managed))
 	}
-	return b.sitting.Masker.Text(b.sitting.Job().Brief(board.Catalogue, standing.Target.Value, b.sitting.Managed)), nil
+	if s.Managed && only != (sitting.Filter{}) {
+		return "", failure.Input("anvil chooses your work, and your job is %s", s.Job()).Hint("suggest another in your handoff")
+	}
+	if s.Managed {
+		return brief(s.Job()), nil
+	}
+	if only, err = only.Resolve(board, standing); err != nil {
+		return "", err
+	}
+	// A bootstrap leaves no attempt to show that it was done, so the first job comes with it.
+	var text string
+	for _, j := range s.Next(board, standing, only) {
+		s.Begin(j)
+		if text += brief(j) + "\n"; !j.Bootstrap() {
+			return text, nil
+		}
+	}
+	return text + "No job on a module is left. Call hand_off.", nil
 }
 
 func (b *Box) handOff(ctx context.Context, text string) (string, error) {

@@ -21,7 +21,7 @@ const (
 func (s *Sorter) settle(ctx context.Context, bug *Bug, original []byte) (Verdict, error) {
 	s.Filing.Lock()
 	defer s.Filing.Unlock()
-	if v, ok := s.known(bug.fault); ok {
+	if v, ok := s.known(bug.fault, record.PublicAPI); ok {
 		return v, nil
 	}
 	s.Checker.TC.Progress("%s: verifying %s", s.Build.Target.Name, bug.Title)
@@ -64,7 +64,11 @@ func (s *Sorter) settle(ctx context.Context, bug *Bug, original []byte) (Verdict
 	case e.Doubt != "" && s.Generated && e.Fault.Report.Class().Impact != crash.MemoryRead:
 		return Verdict{Fate: NotTargets, Detail: bug.Title + ": the harness may cause it: " + e.Doubt}, nil
 	}
-	if v, ok := s.known(*e.Fault); ok {
+	reached := record.Reproduced
+	if len(e.Drafts) > 1 && e.Drafts[1].Outcome == record.Held {
+		reached = record.PublicAPI
+	}
+	if v, ok := s.known(*e.Fault, reached); ok {
 		return v, nil
 	}
 	bug.Minimised = len(e.Input)

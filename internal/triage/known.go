@@ -9,10 +9,20 @@ import (
 	"anvil/internal/workspace"
 )
 
-// known finds a reproduced finding, whatever its status, that already is this bug.
-func (s *Sorter) known(fault toolchain.Fault) (Verdict, bool) {
+// known finds a reproduced finding, whatever its status, that already is this bug. One below the
+// given rung counts only if it has this same driver: another's may be weak, or plain wrong.
+func (s *Sorter) known(fault toolchain.Fault, atLeast record.Rung) (Verdict, bool) {
 	docs, _ := s.Checker.WS.Findings(s.Build.Target.Name)
-	findings := slices.DeleteFunc(workspace.Values(docs), func(f record.Finding) bool { return f.Evidence.Height() < record.Reproduced.Height() })
+	findings := slices.DeleteFunc(workspace.Values(docs), func(f record.Finding) bool {
+		if f.Evidence.Height() < record.Reproduced.Height() || f.DriverAtFault {
+			return true
+		}
+		if f.Evidence.Height() >= atLeast.Height() {
+			return false
+		}
+		driver, _ := s.Checker.WS.Attachment(f, f.Driver)
+		return !slices.Equal(driver, s.Driver.Source)
+	})
 	i := slices.IndexFunc(findings, func(f record.Finding) bool {
 		return fault.Signature.Equal(toolchain.Live(f.Signature)) || fault.Signature.Equal(toolchain.Live(f.Assert))
 	})

@@ -106,9 +106,10 @@ func (b *backend) Run(ctx context.Context, t agent.Task) (agent.Outcome, error) 
 }
 
 // Estimate assumes 25 turns that each add a page of source and a short reply, within the job's caps.
+// It is marked Estimated only if the price is a guess too.
 func (b *backend) Estimate(promptBytes int) agent.Spend {
 	const turns, page, reply, turnTime = 25, 2500, 600, 20 * time.Second
-	total := agent.Spend{Estimated: true}
+	var total agent.Spend
 	next := usage{cacheWrite: tokensIn(promptBytes), output: reply}
 	for total.Turns < min(turns, b.caps.Turns) && total.USD < b.caps.USD && total.Tokens() < b.caps.Tokens {
 		total = total.Add(b.price.of(next))

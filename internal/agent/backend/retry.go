@@ -18,7 +18,7 @@ func (j *job) mend(ctx context.Context, f *fault) error {
 	case rejected:
 		return end(agent.Failed, f.words)
 	case badKey:
-		return j.blocked("the key or login was not accepted: %s", f.words).Hint("check %s, the CLI's login, or api_key in %s", j.vendor.keyVariable, j.configFile)
+		return j.blocked("the key or login was not accepted: %s", f.words).Hint("check the profile's api_key in %s; with none, and no endpoint of its own, it uses %s or the CLI's login", j.configFile, j.vendor.keyVariable)
 	case badModel:
 		return j.blocked("the model or endpoint was not found: %s", f.words).Hint("set model and endpoint under profiles.%s in %s", j.Profile.Name, j.configFile)
 	case noCredit:
