@@ -46,6 +46,7 @@ type Function struct {
 	Inline      bool `json:",omitempty"` // its body is in a header
 	Variadic    bool `json:",omitempty"`
 	Virtual     bool `json:",omitempty"`
+	Pure        bool `json:",omitempty"` // virtual, with a body only in derived classes
 	Static      bool `json:",omitempty"` // a member that has no this
 	Const       bool `json:",omitempty"` // a member that leaves its object alone
 	Constructor bool `json:",omitempty"`
@@ -84,6 +85,7 @@ type Record struct {
 	Fields   []Field  `json:",omitempty"` // the public ones
 	Plain    bool     `json:",omitempty"` // an aggregate: it may be zeroed and has no constructor
 	Creates  bool     `json:",omitempty"` // `T t;` compiles outside the class
+	Deletes  bool     `json:",omitempty"` // `delete p` compiles outside the class, and is sound
 	Union    bool     `json:",omitempty"`
 	Abstract bool     `json:",omitempty"`
 }

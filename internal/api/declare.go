@@ -181,8 +181,8 @@ func (u *unit) describe(d declaration) Function {
 	f := Function{
 		Symbol: d.symbol, Header: d.at.file, Line: d.at.line, Includes: u.includes(d.at.file, d.root),
 		CXX: u.cxx, Template: d.template, Variadic: d.flags["variadic"],
-		Inline:      d.flags["inline"] || d.template || u.bodies[d.symbol] && d.symbol != "",
-		Virtual:     d.flags["virtual"] || d.child("OverrideAttr") != nil || d.child("FinalAttr") != nil,
+		Inline:  d.flags["inline"] || d.template || u.bodies[d.symbol] && d.symbol != "",
+		Virtual: d.isVirtual(), Pure: d.flags["pure"],
 		Constructor: d.kind == "CXXConstructorDecl", Destructor: d.kind == "CXXDestructorDecl",
 		Deprecated: d.child("DeprecatedAttr") != nil,
 	}
@@ -239,7 +239,11 @@ func (u *unit) keep(a *API, t Type) {
 	}
 	r := Record{Includes: u.includes(d.at.file, d.root), Plain: !u.cxx || d.flags["isAggregate"], Union: d.tag == "union", Abstract: d.flags["isAbstract"]}
 	r.Creates = !u.cxx || d.flags["defaultCtor"] && !r.Abstract
+	r.Deletes = u.cxx && !r.Abstract
 	for c, open := range d.members {
+		if c.kind == "CXXDestructorDecl" {
+			r.Deletes = (open || c.flags["isImplicit"]) && !c.flags["explicitlyDeleted"] && (!r.Abstract || c.isVirtual())
+		}
 		switch {
 		case c.kind == "FieldDecl" && open:
 			r.Fields = append(r.Fields, Field{c.name, u.typeOf(c, t.Name)})
@@ -252,6 +256,10 @@ func (u *unit) keep(a *API, t Type) {
 	for _, field := range r.Fields {
 		u.keep(a, field.Type)
 	}
+}
+
+func (n *node) isVirtual() bool {
+	return n.flags["virtual"] || n.flags["pure"] || n.child("OverrideAttr") != nil || n.child("FinalAttr") != nil
 }
 
 func required(n *node) bool { return n.kind == "ParmVarDecl" && !n.flags["init"] }

@@ -36,17 +36,11 @@ func (w *writer) handle(c *call, p api.Param) (string, error) {
 	if w.depth < deepest {
 		w.depth++
 		defer func() { w.depth-- }()
-		for _, maker := range w.lib.initialisers(p.Type, c.function) {
-			var made object
-			if w.try(func() error {
-				if err := w.create(maker, p); err != nil {
-					return err
-				}
-				made = w.live[len(w.live)-1]
-				return w.configure(made, c.function)
-			}) == nil {
-				return made.as(p.Type), nil
-			}
+		if made, ok := w.obtain(w.lib.initialisers(p.Type, c.function), w.create, c, p); ok {
+			return made.as(p.Type), nil
+		}
+		if made, ok := w.obtain(w.lib.factoriesFor(p.Type, c.function), w.produce, c, p); ok {
+			return made.as(p.Type), nil
 		}
 	}
 	switch {
@@ -62,6 +56,22 @@ func (w *writer) handle(c *call, p api.Param) (string, error) {
 	o := w.hold(p)
 	c.outputs = append(c.outputs, output{object: o})
 	return o.as(p.Type), nil
+}
+
+// obtain makes and configures p's object with the first of makers that can be called.
+func (w *writer) obtain(makers []*function, use func(*function, api.Param) error, c *call, p api.Param) (made object, ok bool) {
+	for _, maker := range makers {
+		if w.try(func() error {
+			if err := use(maker, p); err != nil {
+				return err
+			}
+			made = w.live[len(w.live)-1]
+			return w.configure(made, c.function)
+		}) == nil {
+			return made, true
+		}
+	}
+	return object{}, false
 }
 
 // needsSetUp reports a struct that is more than a place for f's results.
@@ -140,7 +150,7 @@ func (w *writer) releaseInPlace(o object, maker *function) error {
 		return w.release(d, o)
 	}
 	for _, field := range w.lib.Records[o.t.Handle()].Fields {
-		member := object{o.name + "." + field.Name, api.Type{Kind: api.Pointer, Elem: &field.Type}, true}
+		member := object{name: o.name + "." + field.Name, t: api.Type{Kind: api.Pointer, Elem: &field.Type}, inPlace: true}
 		if field.Type.Kind != api.Struct || field.Name == "" || w.lib.Records[o.t.Handle()].Union {
 			continue
 		}
@@ -197,6 +207,6 @@ func (w *writer) release(d *function, o object) error {
 	if err := w.fill(c); err != nil {
 		return err
 	}
-	w.atEnd(w.use(d, c.args) + ";")
+	w.cleanUp(w.use(d, c.args) + ";")
 	return nil
 }

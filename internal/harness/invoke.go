@@ -154,16 +154,19 @@ func (w *writer) receive(c *call, o output, lenient bool) (bool, error) {
 			return false, errLeaks
 		}
 	case complete && !record.Plain:
-		w.atEnd("delete " + o.name + ";")
+		if !record.Deletes {
+			return false, errLeaks
+		}
+		w.cleanUp("delete " + o.name + ";")
 	case handle && !saysOwned.MatchString(c.Doc):
 		return false, errLeaks
 	case d != nil:
-		w.atEnd(w.use(d, []string{o.name}) + ";")
+		w.cleanUp(w.use(d, []string{o.name}) + ";")
 	case c.CXX && !strings.Contains(c.Doc, "free"), handle && !strings.Contains(c.Doc, "free()"):
 		return false, errLeaks
 	default:
 		add(&w.system, "stdlib.h")
-		w.atEnd("free(" + o.name + ");")
+		w.cleanUp("free(" + o.name + ");")
 	}
 	return handle, nil
 }

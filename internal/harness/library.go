@@ -19,16 +19,17 @@ type library struct {
 	names     map[string]bool        // what a variable must not be called
 	takers    map[string][]*function // by the handle that they take, or take the address of
 	makers    map[string][]*function // by the writable handle that they give out
+	factories map[string][]*function // by the struct that they make from no arguments
 	ok        map[string]string      // okConstant's answers, by header
 }
 
 func newLibrary(a *api.API, defined func(string) bool) *library {
-	lib := &library{API: a, slugs: map[string]int{}, takers: map[string][]*function{}, makers: map[string][]*function{}, ok: map[string]string{}, names: map[string]bool{}}
+	lib := &library{API: a, slugs: map[string]int{}, takers: map[string][]*function{}, makers: map[string][]*function{}, factories: map[string][]*function{}, ok: map[string]string{}, names: map[string]bool{}}
 	for name := range a.Constants {
 		lib.names[name] = true
 	}
 	for _, declared := range a.Functions {
-		if declared.Template || declared.Destructor || !declared.Inline && !defined(declared.Symbol) {
+		if declared.Template || declared.Destructor || !declared.Inline && !declared.Pure && !defined(declared.Symbol) {
 			continue
 		}
 		f := newFunction(declared)
@@ -41,6 +42,9 @@ func newLibrary(a *api.API, defined func(string) bool) *library {
 		}
 		lib.reserve(f.Returns)
 		lib.names[strings.Split(f.Name, "::")[0]] = true
+		if made, _ := f.product(); f.isFactory() {
+			lib.factories[made.Name] = append(lib.factories[made.Name], f)
+		}
 		if writableHandle(f.Returns) {
 			lib.makers[f.Returns.Handle()] = append(lib.makers[f.Returns.Handle()], f)
 		}
@@ -129,7 +133,8 @@ func (lib *library) destructor(t api.Type, maker *function, inPlace bool) *funct
 	for slack := range 2 {
 		for _, v := range verbs {
 			found := sibling(lib.takers[h], slack, func(f *function) (int, bool) {
-				fits := f.words.Any(v) && f.Class == "" && (maker.CXX || !f.CXX) && !slices.ContainsFunc(f.params, func(p api.Param) bool {
+				eligible := f.Class == "" || slack == 0 && !inPlace && lib.disposes(f, maker)
+				fits := f.words.Any(v) && eligible && (maker.CXX || !f.CXX) && !slices.ContainsFunc(f.params, func(p api.Param) bool {
 					if handleOf(p) == h {
 						return inPlace && p.Role == api.RoleOut
 					}

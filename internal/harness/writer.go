@@ -37,10 +37,13 @@ type object struct {
 	name    string
 	t       api.Type // a pointer or reference to it
 	inPlace bool
+	held    bool // by a smart pointer or an optional
 }
 
 func (o object) as(t api.Type) string {
 	switch {
+	case o.held && t.Kind == api.Pointer:
+		return "&*" + o.name
 	case o.inPlace && t.Kind == api.Pointer:
 		return "&" + o.name
 	case !o.inPlace && t.Kind == api.Reference:
@@ -67,6 +70,16 @@ func (w *writer) open(format string, args ...any) {
 }
 
 func (w *writer) atEnd(statement string) { w.endings = append(slices.Clip(w.endings), statement) }
+
+// cleanUp runs statement when the current block ends, which in C++ may be by an exception.
+func (w *writer) cleanUp(statement string) {
+	if !w.cxx {
+		w.atEnd(statement)
+		return
+	}
+	add(&w.system, "memory")
+	w.line("std::shared_ptr<void> %s(nullptr, [&](void *) { %s });", w.variable("at_end"), statement)
+}
 
 // unwind ends everything that was begun since mark was copied from w.
 func (w *writer) unwind(mark writer) {
