@@ -96,9 +96,9 @@ func (k *walker) ask(prompt string) (string, error) {
 		read <- err
 	}()
 	select {
-	case <-k.c.Context.Done():
+	case <-k.c.Done():
 		k.say("")
-		return "", k.c.Context.Err()
+		return "", k.c.Err()
 	case err := <-read:
 		if errors.Is(err, io.EOF) {
 			k.say("")
@@ -151,8 +151,8 @@ func (k *walker) step(it review.Item, left int) error {
 		} else {
 			err = m.do(reason)
 		}
-		if errors.Is(err, errQuit) || errors.Is(err, errToCommit) || k.c.Context.Err() != nil {
-			return errors.Join(err, k.c.Context.Err())
+		if errors.Is(err, errQuit) || errors.Is(err, errToCommit) || k.c.Err() != nil {
+			return errors.Join(err, k.c.Err())
 		}
 		if err != nil {
 			k.say("%s", joined("\nhint: ", err.Error(), failure.HintOf(err)))

@@ -22,7 +22,7 @@ const (
 	hashSize       = len(plumbing.ZeroHash)
 
 	deepestDelta = 4096 // git's own limit
-	mostHeld     = 2 << 20
+	mostHeld     = 16 << 20
 )
 
 func mapFile(name string) ([]byte, error) {

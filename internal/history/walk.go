@@ -93,11 +93,10 @@ func readStep(c *cursor, hash plumbing.Hash) (*step, error) {
 	}
 	s := &step{hash: hash, raw: raw}
 	for line := range bytes.Lines(raw) {
-		key, value, _ := bytes.Cut(bytes.TrimSuffix(line, []byte("\n")), []byte(" "))
-		if string(key) == "tree" {
-			s.tree = plumbing.NewHash(string(value))
-		} else if string(key) == "parent" {
-			s.parents = append(s.parents, plumbing.NewHash(string(value)))
+		if tree, ok := bytes.CutPrefix(line, []byte("tree ")); ok {
+			s.tree = plumbing.NewHash(string(bytes.TrimSpace(tree)))
+		} else if parent, ok := bytes.CutPrefix(line, []byte("parent ")); ok {
+			s.parents = append(s.parents, plumbing.NewHash(string(bytes.TrimSpace(parent))))
 		} else {
 			break
 		}

@@ -15,7 +15,10 @@ import (
 	"anvil/internal/anviltest"
 )
 
-func (d desk) timed(stdin []byte, command ...string) (time.Duration, string) {
+// cost is the time on the clock, and on the processors.
+type cost [2]time.Duration
+
+func (d desk) timed(stdin []byte, command ...string) (cost, string) {
 	d.Helper()
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Dir, cmd.Stdin = d.Root, bytes.NewReader(stdin)
@@ -28,7 +31,7 @@ func (d desk) timed(stdin []byte, command ...string) (time.Duration, string) {
 	if err != nil {
 		d.Fatalf("%v: %v\n%s", command, err, out)
 	}
-	return time.Since(start), string(out)
+	return cost{time.Since(start), cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()}, string(out)
 }
 
 func program(b *testing.B) string {
@@ -40,15 +43,19 @@ func program(b *testing.B) string {
 }
 
 // against takes turns, and reports the medians, which a busy machine disturbs least.
-func against(b *testing.B, anvil, git func() time.Duration) {
-	var ours, theirs []time.Duration
+func against(b *testing.B, anvil, git func() cost) {
+	var ours, theirs []cost
 	for b.Loop() {
 		ours, theirs = append(ours, anvil()), append(theirs, git())
 	}
-	median := func(all []time.Duration) float64 { return float64(slices.Sorted(slices.Values(all))[len(all)/2]) }
-	b.ReportMetric(median(ours), "ns/op")
-	b.ReportMetric(median(theirs), "git-ns/op")
-	b.ReportMetric(median(ours)/median(theirs), "x-git")
+	median := func(all []cost, kind int) float64 {
+		slices.SortFunc(all, func(a, b cost) int { return int(a[kind] - b[kind]) })
+		return float64(all[len(all)/2][kind])
+	}
+	b.ReportMetric(median(ours, 0), "ns/op")
+	b.ReportMetric(median(ours, 0)/median(theirs, 0), "x-git")
+	b.ReportMetric(median(ours, 1)/1e6, "cpu-ms")
+	b.ReportMetric(median(ours, 1)/median(theirs, 1), "x-git-cpu")
 }
 
 func candidate(target, id string, round int) string {
@@ -95,15 +102,15 @@ func BenchmarkLog(b *testing.B) {
 				d.git("repack", "-adfq")
 			}
 			b.Run(fmt.Sprintf("targets=%d/%s", targets, layout), func(b *testing.B) {
-				versions := func(marker string, command ...string) func() time.Duration {
-					return func() time.Duration {
+				versions := func(marker string, command ...string) func() cost {
+					return func() cost {
 						took, out := desk{b, d.Workspace}.timed(nil, command...)
 						same(b, "versions told", strings.Count(out, marker), 100)
 						return took
 					}
 				}
 				ours := versions("\n  title: ", anvil, "log", claim)
-				against(b, func() time.Duration {
+				against(b, func() cost {
 					if layout != "cached" {
 						anviltest.Must(b, os.RemoveAll(d.Cache()))
 					}
@@ -139,15 +146,15 @@ func BenchmarkCommit(b *testing.B) {
 				time.Sleep(time.Second) // or git would not trust the files' times, and read them all again
 				d.commitAll("Seed")
 			}
-			against(b, func() time.Duration {
+			against(b, func() cost {
 				file(ours)
 				took, _ := ours.timed(nil, anvil, "commit", "t")
 				return took
-			}, func() time.Duration {
+			}, func() cost {
 				file(theirs)
 				add, _ := theirs.timed(nil, "git", "add", "--", "data/targets/t.md", "data/findings/t")
 				commit, _ := theirs.timed(nil, "git", "-c", "gc.auto=0", "commit", "-qm", "Record", "--", "data/targets/t.md", "data/findings/t")
-				return add + commit
+				return cost{add[0] + commit[0], add[1] + commit[1]}
 			})
 		})
 	}

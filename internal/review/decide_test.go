@@ -10,11 +10,14 @@ import (
 
 	"anvil/internal/anviltest"
 	"anvil/internal/audit"
+	"anvil/internal/evidence"
 	"anvil/internal/failure"
+	"anvil/internal/receipt"
 	"anvil/internal/record"
 	"anvil/internal/research"
 	"anvil/internal/review"
 	"anvil/internal/session"
+	"anvil/internal/targets"
 	"anvil/internal/workspace"
 )
 
@@ -247,4 +250,68 @@ func TestCommitRestsOnNothingUncommitted(t *testing.T) {
 	d.git("add", "data/patterns")
 	d.git("commit", "-qm", "Add a pattern")
 	d.commit()
+}
+
+// checked signs what a check of f saw on the present pin.
+func (d desk) checked(f record.Finding, hits int) record.Finding {
+	d.Helper()
+	r := record.Receipt{Check: record.Check(record.Reproduced), Outcome: record.DidNotHold, Summary: "so", Runs: 10, Hits: hits, Hashes: record.Hashes{Source: d.target().Pin.Digest}}
+	if hits > 0 {
+		r.Outcome = record.Held
+	}
+	_, err := receipt.Issue(d.Workspace, f, receipt.Draft{Receipt: r})
+	anviltest.Must(d, err)
+	doc, _, err := evidence.Sync(d.Workspace, f, nil)
+	anviltest.Must(d, err)
+	return doc.Value
+}
+
+func TestRungsMoveAndFixesAreProposed(t *testing.T) {
+	d := withTarget(t)
+	f, err := session.ForPerson(d.Workspace, d.target()).File(record.Finding{Title: "a claim"}, "", nil)
+	anviltest.Must(t, err)
+	anviltest.Must(t, review.Defer(d.Workspace, f, ""))
+	same(t, "deferred", d.queue().Waiting[0].Deferred, true)
+	f = d.checked(f, 10)
+	same(t, "deferred after it rose", d.queue().Waiting[0].Deferred, false)
+	d.commitAll("Shown")
+
+	d.checked(f, 0)
+	change := d.queue().Findings[0]
+	same(t, "fell", []any{change.Lost(), change.WasEvidence, change.Receipts}, []any{true, record.Reproduced, 1})
+
+	d.checked(f, 10)
+	anviltest.Write(t, d.target().Source, map[string]string{"a.c": "int a(void) { return 2; }\n"})
+	_, err = targets.Update(t.Context(), d.Workspace, "t", "")
+	anviltest.Must(t, err)
+	f = d.checked(f, 0)
+	same(t, "change", d.queue().Changes[0].What, "pin")
+	same(t, "kind", d.queue().Waiting[0].Kind, review.Fixed)
+	f, err = review.Accept(d.Workspace, f)
+	anviltest.Must(t, err)
+	same(t, "status", f.Status, record.Fixed)
+	same(t, "waiting", len(d.queue().Waiting), 0)
+}
+
+func TestUndoTakesFindingsOffAConfigurationThatGoes(t *testing.T) {
+	d := withTarget(t)
+	d.commit()
+	d.sit(func(s *session.Session) {
+		d.edit(func(t *record.Target) {
+			t.Build.Configs, t.Build.ChangedIn = []record.Config{{Name: "odd"}}, s.Value().ID
+		})
+		_, err := s.File(record.Finding{Title: "a claim", Config: "odd"}, "", nil)
+		anviltest.Must(t, err)
+	})
+	_, err := review.Undo(t.Context(), d.Workspace, "t", review.TheRecipe, "no one builds it so")
+	anviltest.Must(t, err)
+	same(t, "configurations", d.target().Build.ConfigNames(), []string{"default"})
+	d.commit()
+}
+
+func TestADeletedTargetIsAProblem(t *testing.T) {
+	d := withTarget(t)
+	d.commit()
+	d.git("rm", "-q", workspace.TargetPath("t"))
+	same(t, "problems", d.queue().Problems.Error(), "data/targets/t.md:1: the file is missing")
 }

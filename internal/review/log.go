@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"time"
 
 	"anvil/internal/failure"
 	"anvil/internal/history"
@@ -28,6 +29,7 @@ type Signed struct {
 	Outcome record.Outcome `json:"outcome"`
 	Summary string         `json:"summary"`
 	Signer  string         `json:"signer"`
+	Time    time.Time      `json:"time"`
 }
 
 var fullID = regexp.MustCompile(`^([a-z0-9][a-z0-9_-]*)-[0-9a-f]{8}$`)
@@ -59,7 +61,10 @@ func Log(ctx context.Context, w *workspace.Workspace, short string) (Story, erro
 	signers, _ := w.Signers()
 	receipts, _ := w.Receipts(target, id)
 	for _, doc := range receipts {
-		story.Receipts[workspace.Stem(doc.Path)] = Signed{doc.Value.Check, doc.Value.Outcome, doc.Value.Summary, signerOf(doc, signers)}
+		story.Receipts[workspace.Stem(doc.Path)] = Signed{doc.Value.Check, doc.Value.Outcome, doc.Value.Summary, signerOf(doc, signers), doc.Value.Time}
+	}
+	for _, e := range story.Events {
+		slices.SortStableFunc(e.Receipts, func(a, b string) int { return story.Receipts[a].Time.Compare(story.Receipts[b].Time) })
 	}
 	return story, nil
 }

@@ -45,9 +45,17 @@ type Target struct {
 // is a problem in the report, not an error.
 func Queue(ctx context.Context, w *workspace.Workspace, names ...string) (Report, error) {
 	if len(names) == 0 {
-		var err error
-		if names, err = w.TargetNames(); err != nil {
+		head, err := w.Repo.Committed()
+		if err != nil {
 			return Report{}, err
+		}
+		// A target that was deleted is news too.
+		for _, r := range []workspace.Reader{w.Reader, {FS: head}} {
+			found, err := r.TargetNames()
+			if err != nil {
+				return Report{}, err
+			}
+			names = append(names, without(found, names)...)
 		}
 	}
 	report, err := queue(ctx, w, len(names), func(i int) *workspace.Dossier { return w.Dossier(names[i]) })
