@@ -3,43 +3,105 @@ linters:
   default: standard
   enable: [depguard, errorlint, misspell, nilerr, unconvert, unparam, gocritic]
   settings:
-    misspell:
-      ignore-rules: [programme]
     depguard:
       # No import points up the table in docs/architecture.md.
       rules:
         ground:
-          files: ["**/internal/{failure,prose,secrets,record,workspace,history,source,sandbox,config,embargo}/**"]
-          deny:
-            - { pkg: anvil/internal/codemap }
-            - { pkg: anvil/internal/crash }
-            - { pkg: anvil/internal/toolchain }
-            - { pkg: anvil/internal/api }
+          list-mode: lax
+          files: ["**/internal/{failure,prose,config,record,workspace,history,source,sandbox,secrets,embargo}/*.go", "!$test"]
+          deny: [{ pkg: anvil/internal }]
+          allow:
+            - anvil/internal/config$
+            - anvil/internal/embargo$
+            - anvil/internal/failure$
+            - anvil/internal/history$
+            - anvil/internal/prose$
+            - anvil/internal/record$
+            - anvil/internal/sandbox$
+            - anvil/internal/secrets$
+            - anvil/internal/source$
+            - anvil/internal/workspace$
         reading:
-          files: ["**/internal/{failure,prose,secrets,record,workspace,history,source,sandbox,config,embargo,codemap,crash,toolchain,api}/**"]
-          deny:
-            - { pkg: anvil/internal/audit }
-            - { pkg: anvil/internal/rank }
-            - { pkg: anvil/internal/coverage }
-            - { pkg: anvil/internal/evidence }
-            - { pkg: anvil/internal/receipt }
+          list-mode: lax
+          files: ["**/internal/{codemap,api,crash,toolchain}/*.go", "!$test"]
+          deny: [{ pkg: anvil/internal }]
+          allow:
+            - anvil/internal/api$
+            - anvil/internal/codemap$
+            - anvil/internal/config$
+            - anvil/internal/crash$
+            - anvil/internal/embargo$
+            - anvil/internal/failure$
+            - anvil/internal/history$
+            - anvil/internal/prose$
+            - anvil/internal/record$
+            - anvil/internal/sandbox$
+            - anvil/internal/secrets$
+            - anvil/internal/source$
+            - anvil/internal/toolchain$
+            - anvil/internal/workspace$
         judgement:
-          files: ["**/internal/{failure,prose,secrets,record,workspace,history,source,sandbox,config,embargo,codemap,crash,toolchain,api,audit,rank,coverage,evidence,receipt,disclosure}/**"]
-          deny:
-            - { pkg: anvil/internal/research }
-            - { pkg: anvil/internal/review }
-            - { pkg: anvil/internal/fuzz }
-            - { pkg: anvil/internal/harness }
-            - { pkg: anvil/internal/triage }
-            - { pkg: anvil/internal/exchange }
-        faces:
-          files: ["**/internal/**", "!**/internal/{cli,site}/**"]
-          deny:
-            - { pkg: anvil/internal/site }
+          list-mode: lax
+          files: ["**/internal/{receipt,coverage,rank,audit,evidence,disclosure}/*.go", "!$test"]
+          deny: [{ pkg: anvil/internal }]
+          allow:
+            - anvil/internal/api$
+            - anvil/internal/audit$
+            - anvil/internal/codemap$
+            - anvil/internal/config$
+            - anvil/internal/coverage$
+            - anvil/internal/crash$
+            - anvil/internal/disclosure$
+            - anvil/internal/embargo$
+            - anvil/internal/evidence$
+            - anvil/internal/failure$
+            - anvil/internal/history$
+            - anvil/internal/prose$
+            - anvil/internal/rank$
+            - anvil/internal/receipt$
+            - anvil/internal/record$
+            - anvil/internal/sandbox$
+            - anvil/internal/secrets$
+            - anvil/internal/source$
+            - anvil/internal/toolchain$
+            - anvil/internal/workspace$
         work:
-          files: ["**/internal/**", "!**/internal/cli/**"]
-          deny:
-            - { pkg: anvil/internal/cli }
+          list-mode: lax
+          files: ["**/internal/{session,findings,targets,triage,harness,fuzz,fixcheck,bisect,sitting,agent,review,research}/*.go", "!$test"]
+          deny: [{ pkg: anvil/internal }]
+          allow:
+            - anvil/internal/agent$
+            - anvil/internal/api$
+            - anvil/internal/audit$
+            - anvil/internal/bisect$
+            - anvil/internal/codemap$
+            - anvil/internal/config$
+            - anvil/internal/coverage$
+            - anvil/internal/crash$
+            - anvil/internal/disclosure$
+            - anvil/internal/embargo$
+            - anvil/internal/evidence$
+            - anvil/internal/failure$
+            - anvil/internal/findings$
+            - anvil/internal/fixcheck$
+            - anvil/internal/fuzz$
+            - anvil/internal/harness$
+            - anvil/internal/history$
+            - anvil/internal/prose$
+            - anvil/internal/rank$
+            - anvil/internal/receipt$
+            - anvil/internal/record$
+            - anvil/internal/research$
+            - anvil/internal/review$
+            - anvil/internal/sandbox$
+            - anvil/internal/secrets$
+            - anvil/internal/session$
+            - anvil/internal/sitting$
+            - anvil/internal/source$
+            - anvil/internal/targets$
+            - anvil/internal/toolchain$
+            - anvil/internal/triage$
+            - anvil/internal/workspace$
   exclusions:
     presets: [std-error-handling]
 formatters:
