@@ -49,7 +49,7 @@ type Examination struct {
 
 	checker  *Checker
 	build    *toolchain.Build
-	programs map[toolchain.Flavour]*toolchain.Program
+	programs toolchain.Programs
 	trials   map[toolchain.Flavour]trial
 	samples  map[toolchain.Flavour]toolchain.Run
 	run      toolchain.Run // one that showed it
@@ -58,7 +58,7 @@ type Examination struct {
 // Climb runs each check in turn, as far as they hold or are waived. The only error is a cancelled context.
 func (c *Checker) Climb(ctx context.Context, claim Claim, waived map[record.Rung]string) (*Examination, error) {
 	e := c.examination(claim)
-	defer e.close()
+	defer e.programs.Close()
 	checks := []func(context.Context, *receipt.Draft) error{e.reproduceAndCompare, e.public, e.consumers, e.platform}
 	for i, rung := range record.Executed {
 		asked := rung != record.RealApplication || len(claim.Target.Consumers) > 0
@@ -77,19 +77,13 @@ func (c *Checker) Climb(ctx context.Context, claim Claim, waived map[record.Rung
 // Reproduce runs the first check alone.
 func (c *Checker) Reproduce(ctx context.Context, claim Claim, as record.Check) (*Examination, error) {
 	e := c.examination(claim)
-	defer e.close()
+	defer e.programs.Close()
 	e.check(ctx, as, e.reproduce)
 	return e, ctx.Err()
 }
 
 func (c *Checker) examination(claim Claim) *Examination {
-	return &Examination{Claim: claim, checker: c, programs: map[toolchain.Flavour]*toolchain.Program{}, trials: map[toolchain.Flavour]trial{}, samples: map[toolchain.Flavour]toolchain.Run{}}
-}
-
-func (e *Examination) close() {
-	for _, p := range e.programs {
-		p.Close()
-	}
+	return &Examination{Claim: claim, checker: c, trials: map[toolchain.Flavour]trial{}, samples: map[toolchain.Flavour]toolchain.Run{}}
 }
 
 // Draft starts a receipt with all that ties it to this claim.
@@ -155,18 +149,7 @@ func Part(name string, outcome record.Outcome, format string, args ...any) recor
 
 // program builds the driver in one flavour, once.
 func (e *Examination) program(ctx context.Context, flavour toolchain.Flavour) (*toolchain.Program, error) {
-	if p := e.programs[flavour]; p != nil {
-		return p, nil
-	}
-	library, err := e.build.Library(ctx, flavour)
-	if err != nil {
-		return nil, err
-	}
-	p, err := library.Inspected(ctx, e.Driver)
-	if err == nil {
-		e.programs[flavour] = p
-	}
-	return p, err
+	return e.programs.Get(ctx, e.build, flavour, e.Driver, (*toolchain.Library).Inspected)
 }
 
 // ClaimOf loads a finding's reproducer against its target's present pin.

@@ -59,8 +59,8 @@ func Check(ctx context.Context, checker *evidence.Checker, f record.Finding, fix
 		return receipt.Draft{}, err
 	}
 	c := &check{Checker: checker, fuzzFor: fuzzFor, changes: map[string]change{}}
-	defer c.before.close()
-	defer c.after.close()
+	defer c.before.programs.Close()
+	defer c.after.programs.Close()
 	if c.before.Claim, err = checker.ClaimOf(ctx, f, ledger); err != nil {
 		return receipt.Draft{}, err
 	}

@@ -11,30 +11,15 @@ import (
 type side struct {
 	evidence.Claim
 	build    *toolchain.Build
-	programs map[toolchain.Flavour]*toolchain.Program
+	programs toolchain.Programs
 }
 
 func (s *side) program(ctx context.Context, flavour toolchain.Flavour) (*toolchain.Program, error) {
-	if p := s.programs[flavour]; p != nil {
-		return p, nil
-	}
-	library, err := s.build.Library(ctx, flavour)
-	if err != nil {
-		return nil, err
-	}
-	build := library.Inspected
+	link := (*toolchain.Library).Inspected
 	if flavour == toolchain.Coverage {
-		build = library.Replayer
+		link = (*toolchain.Library).Replayer
 	}
-	p, err := build(ctx, s.Driver)
-	if err != nil {
-		return nil, err
-	}
-	if s.programs == nil {
-		s.programs = map[toolchain.Flavour]*toolchain.Program{}
-	}
-	s.programs[flavour] = p
-	return p, nil
+	return s.programs.Get(ctx, s.build, flavour, s.Driver, link)
 }
 
 func (s *side) runAll(ctx context.Context, flavour toolchain.Flavour, inputs [][]byte, how toolchain.Replay) ([]toolchain.Run, error) {
@@ -43,12 +28,6 @@ func (s *side) runAll(ctx context.Context, flavour toolchain.Flavour, inputs [][
 		return nil, err
 	}
 	return p.RunAll(ctx, inputs, how)
-}
-
-func (s *side) close() {
-	for _, p := range s.programs {
-		p.Close()
-	}
 }
 
 func (s *side) run(ctx context.Context, flavour toolchain.Flavour, input []byte) (toolchain.Run, error) {

@@ -227,7 +227,7 @@ var notInFileName = regexp.MustCompile(`[^\w.-]+`)
 
 // enlist adds a harness, and resumes it from its last record.
 func (c *campaign) enlist(r *runner) {
-	r.state, r.edges, r.programs = record.Growing, map[toolchain.Flavour]int{}, map[toolchain.Flavour]*toolchain.Program{}
+	r.state, r.edges = record.Growing, map[toolchain.Flavour]int{}
 	r.corpus = Corpus(c.Checker.WS.Cache("corpus", c.Build.Target.Name, notInFileName.ReplaceAllString(r.name, "_")))
 	if was, ok := c.Earlier[r.name]; ok && was.State == record.Stalled && was.Fingerprint == c.fingerprint(r, was.Modules) {
 		r.edges[toolchain.Release], r.quiet = was.Edges, time.Duration(was.Quiet)*time.Second

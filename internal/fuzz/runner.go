@@ -41,15 +41,12 @@ type runner struct {
 
 	busy     sync.Mutex
 	corpus   Corpus
-	programs map[toolchain.Flavour]*toolchain.Program
+	programs toolchain.Programs
 	sorter   *triage.Sorter
 }
 
 func (r *runner) close() {
-	for _, p := range r.programs {
-		p.Close()
-	}
-	clear(r.programs)
+	r.programs.Close()
 	if r.sorter != nil {
 		r.sorter.Close()
 	}
@@ -59,22 +56,11 @@ func (r *runner) close() {
 func (c *campaign) program(ctx context.Context, r *runner, flavour toolchain.Flavour) (*toolchain.Program, error) {
 	r.busy.Lock()
 	defer r.busy.Unlock()
-	if p := r.programs[flavour]; p != nil {
-		return p, nil
-	}
-	library, err := c.Build.Library(ctx, flavour)
-	if err != nil {
-		return nil, err
-	}
-	build := library.Fuzzer
+	link := (*toolchain.Library).Fuzzer
 	if flavour == toolchain.Coverage {
-		build = library.Replayer
+		link = (*toolchain.Library).Replayer
 	}
-	p, err := build(ctx, r.driver)
-	if err == nil {
-		r.programs[flavour] = p
-	}
-	return p, err
+	return r.programs.Get(ctx, c.Build, flavour, r.driver, link)
 }
 
 // turn is one slice of time given to one harness.

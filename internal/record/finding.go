@@ -75,6 +75,9 @@ const (
 	SetAside  Status = "set-aside"
 )
 
+// LeftOpen starts the reason on a candidate that a worker could neither show nor rule out.
+const LeftOpen = "left open: "
+
 // Statuses lists every status.
 var Statuses = []Status{Candidate, Accepted, Confirmed, Reported, Fixed, Published, Dropped, Duplicate, SetAside}
 

@@ -64,6 +64,7 @@ type Attempt struct {
 	Outcome    AttemptOutcome    `json:"outcome"`
 	Reason     string            `json:"reason,omitempty"`
 	Config     string            `json:"config,omitempty"`
+	CutOff     bool              `json:"cut_off,omitempty"`    // by a cap, a loop or a failure
 	Refused    bool              `json:"refused,omitempty"`    // by the model's provider
 	LinesRead  int               `json:"lines_read,omitempty"` // that anvil served to the worker
 	LinesRun   int               `json:"lines_run,omitempty"`

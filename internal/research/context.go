@@ -12,6 +12,7 @@ import (
 	"anvil/internal/prose"
 	"anvil/internal/rank"
 	"anvil/internal/record"
+	"anvil/internal/review"
 	"anvil/internal/workspace"
 )
 
@@ -26,6 +27,7 @@ type Context struct {
 	Handoffs    List[Handoff]    `json:"handoffs"`
 	Findings    List[Claim]      `json:"open_findings"`
 	Withdrawn   List[Claim]      `json:"withdrawn_findings"`
+	Decisions   List[string]     `json:"decisions"`
 	Coverage    List[Techniques] `json:"technique_coverage"`
 	Map         List[MapEntry]   `json:"map"`
 	Methodology []Document       `json:"methodology"`
@@ -130,10 +132,16 @@ func brief(catalogue *workspace.Catalogue, s *rank.Standing, items, text int) *C
 	line := func(s string) string { return prose.Clip(prose.Line(s), text/12) }
 	c := &Context{Mode: "bootstrap", Target: targetState(s.Target, line, text/3), Ranking: first(s.Rows, min(items, 20)), Writable: workspace.OwnedPaths(t.Name)}
 	var handoffs []Handoff
+	var decisions []string
 	for _, doc := range slices.Backward(s.Sessions) {
 		v := doc.Value
 		if len(v.Attempts)+len(v.Findings) > 0 || v.Outcome == record.Finished {
 			c.Mode = "continue"
+		}
+		for _, d := range slices.Backward(v.Decisions) {
+			if d.Action != record.Taken {
+				decisions = append(decisions, line("A person "+review.Sentence(d)))
+			}
 		}
 		if v.Handoff != "" {
 			handoffs = append(handoffs, Handoff{line(v.ID), line(v.Worker), v.Outcome, v.Started, prose.Clip(v.Handoff, text/2)})
@@ -165,6 +173,7 @@ func brief(catalogue *workspace.Catalogue, s *rank.Standing, items, text int) *C
 		entries = append(entries, MapEntry{line(m.Name), line(prose.Few(m.Paths, 8)), line(m.OutOfScope), line(m.Note)})
 	}
 	c.Handoffs, c.Findings, c.Withdrawn = first(handoffs, min(items, 3)), first(open, items), first(withdrawn, items/2)
+	c.Decisions = first(decisions, items/2)
 	c.Coverage, c.Map = List[Techniques]{append([]Techniques{}, progress...), len(s.Rows) - len(progress)}, first(entries, 2*items)
 	c.Methodology = []Document{
 		{catalogue.Protocol.Path, prose.Clip(catalogue.Protocol.Body, text)}, {catalogue.Rubric.Path, prose.Clip(catalogue.Rubric.Body, text)},

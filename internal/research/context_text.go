@@ -40,6 +40,7 @@ func (c *Context) Markdown() string {
 	section(&n, "Handoffs", c.Handoffs, "in the older sessions' records", func(h Handoff) {
 		n.say("%s, by %s, %s:\n%s", h.Session, h.Worker, h.Outcome, prose.Fenced(h.Text))
 	})
+	items(&n, c.Decisions, "in the sessions' records", func(d string) { n.say("- %s", d) })
 	claim := func(f Claim) {
 		n.say("- %s", strings.Join(slices.DeleteFunc([]string{f.ID, string(f.Status), string(f.Evidence), f.Title, f.At, f.Reason}, func(s string) bool { return s == "" }), " · "))
 	}

@@ -25,7 +25,7 @@ const (
 	Fixed     Kind = "fixed"     // a finding whose fault is gone at the present pin
 	Proposal  Kind = "proposal"  // public headers and consumers
 	Notes     Kind = "notes"     // agents' edits and not-applicable attempts, refusals and failures, not yet seen
-	Candidate Kind = "candidate" // new, and left open
+	Candidate Kind = "candidate" // new, or left open by a worker
 )
 
 var kinds = []Kind{Recipe, Accepted, Fixed, Proposal, Notes, Candidate}
@@ -104,7 +104,7 @@ func (t *targetReview) findingItems() {
 			it.Kind = Fixed
 		case f.Status == record.Accepted:
 			it.Kind = Accepted
-		case f.Status == record.Candidate && (t.changed[doc.Path] == history.Added || deferrals[f.ID].Action != "" || t.lostRung(f.ID)):
+		case f.Status == record.Candidate && (t.changed[doc.Path] == history.Added || deferrals[f.ID].Action != "" || t.lostRung(f.ID) || strings.HasPrefix(f.Reason, record.LeftOpen)):
 			it.Kind, it.Command = Candidate, "anvil finding show "+f.ID
 		default:
 			continue

@@ -133,6 +133,8 @@ func notesOf(s record.Session, held bool) (notes []string) {
 		switch {
 		case a.Refused:
 			g.add(because(a.Technique+" was refused, so the code was not examined", a.Reason), a.Module)
+		case a.CutOff:
+			g.add(because(a.Technique+" was paid for, and did not finish", a.Reason), a.Module)
 		case a.Outcome == record.NotApplicable && ByAgent(s):
 			g.add(because(s.Worker+" says "+a.Technique+" does not apply", a.Reason), a.Module)
 		}

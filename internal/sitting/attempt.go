@@ -179,7 +179,7 @@ func (s *Sitting) Unfinished(reason string, refused bool) error {
 		return nil
 	}
 	s.tried[[2]string{j.Module, j.Technique}] = true
-	return s.save(record.Attempt{Module: j.Module, Technique: j.Technique, Outcome: record.Unfinished, Reason: prose.Clip(prose.Line(reason), 600), Refused: refused})
+	return s.save(record.Attempt{Module: j.Module, Technique: j.Technique, Outcome: record.Unfinished, Reason: prose.Clip(prose.Line(reason), 600), Refused: refused, CutOff: !refused})
 }
 
 // Fuzz runs one of the target's harnesses, or all, as the built-in worker would: faults are

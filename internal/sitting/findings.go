@@ -226,15 +226,13 @@ func (s *Sitting) Drop(id, reason string) (string, error) {
 	return "Dropped " + f.ID + "; it stays on record with your reason.", err
 }
 
-const leftOpen = "left open: "
-
 // LeaveOpen says why a candidate is neither verified nor dropped.
 func (s *Sitting) LeaveOpen(id, reason string) (string, error) {
 	f, err := s.changeable(id)
 	if err != nil {
 		return "", err
 	}
-	_, err = workspace.Update(s.WS, workspace.FindingPath(f), func(f *record.Finding) { f.Reason = leftOpen + reason })
+	_, err = workspace.Update(s.WS, workspace.FindingPath(f), func(f *record.Finding) { f.Reason = record.LeftOpen + reason })
 	return "Left " + f.ID + " open for the next worker.", err
 }
 

@@ -164,3 +164,37 @@ func (p *Program) startSymbolizer() crash.Symbolizer {
 	}
 	return crash.NewSymbolizer(ask, answers)
 }
+
+// Programs holds one driver in each flavour that has been asked for. The zero value is ready.
+type Programs map[Flavour]*Program
+
+// Linker is one of Library's ways to build a driver, such as (*Library).Fuzzer.
+type Linker func(*Library, context.Context, Driver) (*Program, error)
+
+// Get builds the driver in a flavour, once.
+func (ps *Programs) Get(ctx context.Context, b *Build, flavour Flavour, d Driver, link Linker) (*Program, error) {
+	if p := (*ps)[flavour]; p != nil {
+		return p, nil
+	}
+	library, err := b.Library(ctx, flavour)
+	if err != nil {
+		return nil, err
+	}
+	p, err := link(library, ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	if *ps == nil {
+		*ps = Programs{}
+	}
+	(*ps)[flavour] = p
+	return p, nil
+}
+
+// Close closes them all.
+func (ps *Programs) Close() {
+	for _, p := range *ps {
+		p.Close()
+	}
+	*ps = nil
+}

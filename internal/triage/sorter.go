@@ -27,7 +27,7 @@ type Sorter struct {
 	// Filing is held while a finding is compared with the others and filed. Sorters of one target share it.
 	Filing *sync.Mutex
 
-	programs map[toolchain.Flavour]*toolchain.Program
+	programs toolchain.Programs
 	settled  map[string]Verdict // by signature
 	harmless [][]byte           // inputs that turned out to run clean
 }
@@ -68,34 +68,14 @@ type Bug struct {
 }
 
 // Close removes the sorter's programs.
-func (s *Sorter) Close() {
-	for _, p := range s.programs {
-		p.Close()
-	}
-	s.programs = nil
-}
+func (s *Sorter) Close() { s.programs.Close() }
 
 func (s *Sorter) program(ctx context.Context, flavour toolchain.Flavour) (*toolchain.Program, error) {
-	if p := s.programs[flavour]; p != nil {
-		return p, nil
-	}
-	library, err := s.Build.Library(ctx, flavour)
-	if err != nil {
-		return nil, err
-	}
-	build := library.Replayer
+	link := (*toolchain.Library).Replayer
 	if flavour == toolchain.Release {
-		build = library.Inspected // the search for a control needs to see the driver's calls
+		link = (*toolchain.Library).Inspected // the search for a control needs to see the driver's calls
 	}
-	p, err := build(ctx, s.Driver)
-	if err != nil {
-		return nil, err
-	}
-	if s.programs == nil {
-		s.programs = map[toolchain.Flavour]*toolchain.Program{}
-	}
-	s.programs[flavour] = p
-	return p, nil
+	return s.programs.Get(ctx, s.Build, flavour, s.Driver, link)
 }
 
 // Sort groups inputs by fault and files each new bug. It returns a verdict for every input.
