@@ -28,6 +28,7 @@ var (
 		pitch bits bit line lines row rows column columns window type kind id version used consumed written read needed required min`)
 	labelWords   = Vocab("name key mode version format fmt encoding url uri label tag type prefix suffix id")
 	contextWords = Vocab("user userdata opaque ctx context arg cookie priv private closure client handle state self")
+	codedWords   = Vocab("compressed encoded packed")
 	beginWords   = Vocab("begin start first beg")
 	endWords     = Vocab("end last limit stop")
 	gluedLength  = regexp.MustCompile(`^(.+?)(length|len|size|siz|sz|cap|count|bytes)$`)
@@ -77,10 +78,26 @@ func (a *API) pairSpans(f Function) {
 	pair(func(i, j int) bool {
 		return mayBeLength(ps[i], ps[j]) && stem(ps[j].Name) != "" && stem(ps[j].Name) == stem(ps[i].Name)
 	})
+	pair(func(i, j int) bool { return j == i+2 && (inThenOut(ps, i) || inThenOut(ps, i-1)) })
 	pair(func(i, j int) bool { return j == i+1 && mayBeLength(ps[i], ps[j]) && suits(ps[i], ps[j]) })
 	pair(func(i, j int) bool {
 		return j == i-1 && ps[j].Name != "" && ps[j].Role == RoleScalar && mayBeLength(ps[i], ps[j]) && suits(ps[i], ps[j])
 	})
+}
+
+// inThenOut reports an input and an output at i, followed by their two lengths in the same order.
+func inThenOut(ps []Param, i int) bool {
+	if i < 0 || i+3 >= len(ps) {
+		return false
+	}
+	in, out, size, room := ps[i], ps[i+1], ps[i+2], ps[i+3]
+	if in.Type.Kind != Pointer || out.Type.Kind != Pointer || !in.Type.Elem.Const || out.Type.Elem.Const || in.Role == RolePath ||
+		size.Type.Kind != Integer || room.Type.Kind != Integer || !mayBeLength(in, size) || !mayBeLength(out, room) {
+		return false
+	}
+	about := nameWords(size.Name).Without(lengthWords).Without(fillerWords).Without(memoryWords)
+	limit := nameWords(room.Name)
+	return len(about.Without(codedWords)) == 0 && Split(out.Name).Any(outputWords) && (limit.Any(outputWords) || limit.Any(limitWords) || limit.Any(Vocab("cap capacity")))
 }
 
 func bind(ps []Param, i, j int) {

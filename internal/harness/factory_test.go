@@ -30,7 +30,7 @@ func TestObjectsFromFactories(t *testing.T) {
 		}
 		source := strings.Replace(h.Source, "LLVMFuzzerTestOneInput", "run"+class, 1)
 		if len(made) > 0 {
-			source = source[strings.Index(source, `extern "C"`):]
+			_, source, _ = strings.Cut(source, `works.hpp"`)
 		}
 		all.Source, calls, made = all.Source+source, calls+"run"+class+"(data, size);", append(made, class)
 	}

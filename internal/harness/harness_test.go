@@ -150,6 +150,15 @@ func TestSkipsSayWhy(t *testing.T) {
 	}
 }
 
+func TestDecoderThatReadsBeforeItsBufferIsSkipped(t *testing.T) {
+	t.Parallel()
+	const params = "(const char *src, char *dst, int packedSize, int dstCapacity);\n"
+	harnesses, reasons := plan(t, apitest.Write(t, t.TempDir(), "pack.h", "int pack_decode"+params+"int pack_decode_withHistory4k"+params))
+	if len(harnesses) != 1 || !strings.Contains(reasons["pack_decode_withHistory4k"], "conditions") {
+		t.Errorf("%d harnesses; skipped %v", len(harnesses), reasons)
+	}
+}
+
 func TestOrderNamesAndFallback(t *testing.T) {
 	t.Parallel()
 	harnesses, _ := plan(t, "testdata/shelf.h")

@@ -46,10 +46,19 @@ func (f *function) refusal(input int) error {
 	case text && !parses && (name.Any(sideNames) || notText.MatchString(p.Name+" "+p.Type.Spelling)),
 		text && !f.reads() && !f.words.Any(checkVerbs) && p.Name != "" && !name.Any(textNames):
 		return errors.New("its string is not plainly free text")
-	case f.words.Any(uncheckedBy), demands(f.Doc), p.Role == api.RoleSpan && terminated.MatchString(f.Doc):
+	case f.words.Any(uncheckedBy), f.presumesHistory(), demands(f.Doc), p.Role == api.RoleSpan && terminated.MatchString(f.Doc):
 		return errors.New("its name or comment sets conditions on the input")
 	}
 	return nil
+}
+
+var historyNouns = api.Vocab("prefix history window dict dictionary")
+
+// presumesHistory reports a name such as decode_with_prefix whose earlier data no parameter
+// supplies, so that it must already lie around a buffer.
+func (f *function) presumesHistory() bool {
+	return f.words.Any(api.Vocab("with using")) && f.words.Any(historyNouns) &&
+		!slices.ContainsFunc(f.params, func(p api.Param) bool { return words(p.Name).Any(historyNouns) })
 }
 
 // opens reports whether a function that takes a file plainly reads it.
