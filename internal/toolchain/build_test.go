@@ -161,6 +161,31 @@ func TestFailedBuildShowsTheCompilersErrorAndTheRecipe(t *testing.T) {
 	}
 }
 
+func TestFailedBuildNamesItsCure(t *testing.T) {
+	t.Parallel()
+	const cmake, meson = "cmake_minimum_required(VERSION 3.13)\nproject(peek NONE)\n", "project('peek', 'c')\n"
+	for want, files := range map[string]map[string]string{
+		"needs CMake 99.1 or later":    {"CMakeLists.txt": "cmake_minimum_required(VERSION 99.1)\n"},
+		"needs Meson 99.0 or later":    {"meson.build": "project('peek', meson_version: '>=99.0')\n"},
+		"source lacks third_party/dep": {"CMakeLists.txt": cmake + "add_subdirectory(third_party/dep)\n"},
+		"build lacks Absent:":          {"CMakeLists.txt": cmake + "find_package(Absent REQUIRED)\n"},
+		"build lacks absent:":          {"meson.build": meson + "meson.get_compiler('c').find_library('absent')\n"},
+		"install absentgen;":           {"meson.build": "project('peek')\nfind_program('absentgen')\n"},
+		"install absent-tool;":         {"Makefile": "all:\n\tabsent-tool x\n"},
+		"lacks the macro AX_ABSENT":    {"configure.ac": "AC_INIT([peek],[1])\nAX_ABSENT([a],[b])\nAC_OUTPUT\n"},
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			w := anviltest.Workspace(t)
+			anviltest.Target(t, w, "peek", anviltest.Write(t, t.TempDir(), with(library, files)))
+			_, err := targets.Build(t.Context(), w, anviltest.Checker(t, w).TC, "peek", "")
+			if hint := failure.HintOf(err); !strings.Contains(hint, want) {
+				t.Errorf("%v\n%s", err, hint)
+			}
+		})
+	}
+}
+
 func TestDamagedCacheGivesTheSameAnswer(t *testing.T) {
 	t.Parallel()
 	w := anviltest.Workspace(t)
