@@ -26,5 +26,5 @@ lint:
 	.tools/bin/golangci-lint run ./...
 
 bench:
-	.ci/deps test
+	.ci/deps bench
 	go test -run '^$$' -bench . -benchtime 1x -timeout 60m -p 1 ./...

@@ -104,17 +104,18 @@ func TestProblemsNameTheLineAndCause(t *testing.T) {
 f.md:9: cwe: found "125", want the form "CWE-125"
 f.md:10: tittle: unknown key; did you mean "title"?
 f.md:11: line: must be >= 1 but found 0`},
-		"missing":     {"title: no\n", "", "f.md:2: title: is required"},
-		"twice":       {"cwe:", "title: again\ncwe:", "f.md:9: title: the key is given twice"},
-		"wrong shape": {"title: no", "title: [a, b]", "f.md:5: title: found a list, want text"},
-		"nested":      {"public: true", "public: maybe", `f.md:18: entry.public: found "maybe", want true or false`},
-		"yaml":        {"title: no", "title: a: b", "f.md:5: not valid YAML"},
-		"cut short":   {"title: no", "title: As in #12 of theirs", `f.md:5: title: YAML reads "#12 of theirs" as a comment`},
-		"newer":       {"format: 1", "format: 2\nnovelty: x", "f.md:2: format 2 is newer than this anvil reads"},
-		"conflict":    {"title: no\n", "<<<<<<< HEAD\ntitle: a\n=======\ntitle: b\n>>>>>>> other\n", "f.md:5: a merge conflict is unresolved"},
-		"latin-1":     {"title: no", "title: caf\xe9", "f.md:5: this is not UTF-8"},
-		"no fields":   {"---\nformat", "format", "f.md:1: no front matter"},
-		"alias bomb":  {"cwe:", bomb + "cwe:", "f.md:1: YAML aliases expand too far"},
+		"missing":        {"title: no\n", "", "f.md:2: title: is required"},
+		"twice":          {"cwe:", "title: again\ncwe:", "f.md:9: title: the key is given twice"},
+		"wrong shape":    {"title: no", "title: [a, b]", "f.md:5: title: found a list, want text"},
+		"nested":         {"public: true", "public: maybe", `f.md:18: entry.public: found "maybe", want true or false`},
+		"yaml":           {"title: no", "title: a: b", "f.md:5: not valid YAML"},
+		"cut short":      {"title: no", "title: As in #12 of theirs", `f.md:5: title: YAML reads "#12 of theirs" as a comment`},
+		"no-break space": {"title: no", "title:\u00a0no", `f.md:5: not valid YAML: this line holds the invisible character "\u00a0"`},
+		"newer":          {"format: 1", "format: 2\nnovelty: x", "f.md:2: format 2 is newer than this anvil reads"},
+		"conflict":       {"title: no\n", "<<<<<<< HEAD\ntitle: a\n=======\ntitle: b\n>>>>>>> other\n", "f.md:5: a merge conflict is unresolved"},
+		"latin-1":        {"title: no", "title: caf\xe9", "f.md:5: this is not UTF-8"},
+		"no fields":      {"---\nformat", "format", "f.md:1: no front matter"},
+		"alias bomb":     {"cwe:", bomb + "cwe:", "f.md:1: YAML aliases expand too far"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, problems := Parse[Finding]("f.md", []byte(strings.Replace(clean, c.from, c.to, 1)))

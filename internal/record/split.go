@@ -19,7 +19,9 @@ const MaxSize = 32 << 20
 
 var (
 	conflictMarker = regexp.MustCompile(`(?m)^<{7} `)
-	yamlError      = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	// What pasting from a page or a terminal brings along.
+	unseen    = regexp.MustCompile(`[\x{a0}\x{200b}\x01-\x08\x0b-\x1f]`)
+	yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 )
 
 // The front matter library trims each line, so an indented --- in a block scalar would end the
@@ -83,6 +85,9 @@ func (d *Doc[T]) split(raw []byte) (*yaml.Node, *Problem) {
 		if m := yamlError.FindStringSubmatch(cause); m != nil {
 			line, _ = strconv.Atoi(m[1])
 			cause = m[2]
+		}
+		if at := unseen.FindIndex(d.front); at != nil {
+			return fail(d.start+lineAt(d.front, at[0]), "not valid YAML: this line holds the invisible character %+q; delete it, or type a space", d.front[at[0]:at[1]])
 		}
 		return fail(d.start+max(line, 1), "not valid YAML: %s (indent with spaces, and quote text that holds \": \")", cause)
 	}

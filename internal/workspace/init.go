@@ -9,6 +9,7 @@ import (
 	"os/user"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"anvil/data"
@@ -26,7 +27,10 @@ var starter embed.FS
 // starterFiles maps each starter file to its place in a workspace.
 var starterFiles = map[string]string{"gitignore": ".gitignore", "gitattributes": ".gitattributes", "signers.md": SignersPath, "agents.md": "AGENTS.md"}
 
-// Init makes a trusted workspace in dir, which must be new, empty, or a git repository with no files.
+// harmless is what a hosting service or a file manager leaves in a new repository.
+var harmless = regexp.MustCompile(`(?i)^(\.git|\.DS_Store|(README|LICENSE)(\.\w+)?)$`)
+
+// Init makes a trusted workspace in dir, which must be new, empty, or a git repository with no files of its own.
 func Init(ctx context.Context, dir string, cfg *config.Config) (*Workspace, error) {
 	if isWorkspace(dir) {
 		return nil, failure.Input("%s is already a workspace", dir).Hint("if you cloned it, run `anvil trust` there")
@@ -35,7 +39,7 @@ func Init(ctx context.Context, dir string, cfg *config.Config) (*Workspace, erro
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, failure.Input("%w", err)
 	}
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != ".git" && e.Name() != ".DS_Store" }) {
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !harmless.MatchString(e.Name()) }) {
 		return nil, failure.Input("%s is not empty", dir).Hint("a workspace is a repository of its own: `anvil init %s`", filepath.Join(dir, "ws"))
 	}
 	if _, err := cfg.Key(); err != nil {
