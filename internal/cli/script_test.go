@@ -18,14 +18,15 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
-	practice, err := filepath.Abs("../../data/practice")
+	here, err := os.Getwd()
 	if err != nil {
 		t.Fatal(err)
 	}
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, "PRACTICE="+practice, "HOME="+filepath.Join(env.WorkDir, ".home"), "GIT_CONFIG_NOSYSTEM=1",
+			env.Vars = append(env.Vars, "PRACTICE="+filepath.Join(here, "../../data/practice"), "TESTDATA="+filepath.Join(here, "testdata"),
+				"HOME="+filepath.Join(env.WorkDir, ".home"), "GIT_CONFIG_NOSYSTEM=1",
 				"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com")
 			return nil
 		},
