@@ -15,6 +15,7 @@ import (
 	"anvil/internal/failure"
 	"anvil/internal/prose"
 	"anvil/internal/record"
+	"anvil/internal/site"
 	"anvil/internal/workspace"
 )
 
@@ -123,8 +124,26 @@ func (a *app) deliver(c *cli.Context, content []byte) error {
 	return a.wrote(a.outPath(c))
 }
 
+// outsideAnvil keeps an export from replacing a record, or from landing in a site that is to be uploaded.
+func outsideAnvil(path string) error {
+	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+			dir = resolved
+		}
+		_, noSite := os.Stat(filepath.Join(dir, site.ManifestName))
+		_, noWorkspace := os.Stat(filepath.Join(filepath.Dir(dir), workspace.SignersPath))
+		if noSite == nil || noWorkspace == nil && slices.Contains([]string{"data", "methodology", "schemas", ".git"}, filepath.Base(dir)) {
+			return failure.Input("--out is inside %s, which is anvil's own", dir).Hint("name a place outside it")
+		}
+	}
+	return nil
+}
+
 // writeOut makes a file that only its owner can read, since it may tell of unfixed bugs.
 func writeOut(path string, content []byte) error {
+	if err := outsideAnvil(path); err != nil {
+		return err
+	}
 	err := os.MkdirAll(filepath.Dir(path), 0o700)
 	if info, missing := os.Stat(path); missing == nil && !info.Mode().IsRegular() {
 		err = os.WriteFile(path, content, 0o600) // a device or a pipe must not be replaced
@@ -173,6 +192,9 @@ func (a *app) exportBundle(c *cli.Context, w *workspace.Workspace) error {
 	}
 	doc, err := w.ResolveFinding(c.Args().First())
 	if err != nil {
+		return err
+	}
+	if err := outsideAnvil(a.outPath(c)); err != nil {
 		return err
 	}
 	if err := exchange.Bundle(w, doc.Value, a.outPath(c)); err != nil {

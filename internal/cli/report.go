@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -38,7 +39,8 @@ func (a *app) reportCommand() *cli.Command {
 		},
 		{
 			Name: "set", Usage: "change a report's fields or findings, or correct a date", ArgsUsage: "ID", Action: a.onReport(1, a.setReport),
-			Flags: reportFlags(&cli.StringSliceFlag{Name: "add", Usage: "another `FINDING`"}, &cli.StringSliceFlag{Name: "remove", Usage: "the whole `ID` of a finding, CVE or GHSA"}),
+			Flags: reportFlags(&cli.StringSliceFlag{Name: "add", Usage: "another `FINDING`"}, &cli.StringSliceFlag{Name: "remove", Usage: "the whole `ID` of a finding, CVE or GHSA"},
+				text("retract", "take back a sent, fixed or published (`KIND`) that was recorded by mistake")),
 		},
 		{Name: "list", Usage: "show the queue, overdue first", ArgsUsage: "[TARGET]", Action: a.inWorkspace(0, 1, a.listReports)},
 		{Name: "show", Usage: "show a report with its timeline", ArgsUsage: "ID", Action: a.inWorkspace(1, 1, a.showReport)},
@@ -61,8 +63,17 @@ func (a *app) onReport(args int, change func(*cli.Context, disclosure.Desk, *rec
 		if doc, err = disclosure.Read(w.Reader, doc.Path); err != nil {
 			return err
 		}
+		before, _ := w.Findings(doc.Value.Target)
 		if err := change(c, disclosure.Desk{WS: w, Today: time.Now()}, doc); err != nil {
 			return err
+		}
+		for _, was := range before {
+			if !slices.Contains(doc.Value.Findings, was.Value.ID) {
+				continue
+			}
+			if now, err := workspace.Read[record.Finding](w.Reader, was.Path); err == nil && now.Value.Status != was.Value.Status {
+				a.progress.Note("%s was %s, and is now %s.", was.Value.ID, was.Value.Status, now.Value.Status)
+			}
 		}
 		view := reportView(w, doc)
 		return a.show(view, func() { a.say("%s: %s", view.ID, view.Sentence) })
@@ -129,6 +140,9 @@ func (a *app) setReport(c *cli.Context, desk disclosure.Desk, doc *record.Doc[re
 	}
 	e, err := reportEdit(c, desk.WS, c.StringSlice("add"))
 	if err != nil {
+		return err
+	}
+	if e.Retract, err = choose(c, "retract", []record.EventKind{record.EventSent, record.EventFixed, record.EventPublished}); err != nil {
 		return err
 	}
 	return desk.Set(doc, e)
@@ -227,6 +241,9 @@ func (a *app) draftReport(c *cli.Context, w *workspace.Workspace) error {
 	draft, err := disclosure.Advisory(w, r)
 	if err != nil {
 		return err
+	}
+	if info, err := os.Stat(a.outPath(c)); c.String("out") != "" && err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+		return failure.Input("%s exists, and you may have edited it", c.String("out")).Hint("name another file, or delete it first")
 	}
 	return a.deliverMarkdown(c, draft)
 }

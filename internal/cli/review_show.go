@@ -114,7 +114,7 @@ func (a *app) section(label string, lines []string, limit int) {
 }
 
 func headline(it review.Item) string {
-	state := map[review.Kind]string{review.Fixed: "proposed as fixed", review.Candidate: "left open"}[it.Kind]
+	state := map[review.Kind]string{review.Fixed: "proposed as fixed", review.Candidate: "candidate"}[it.Kind]
 	return it.Finding + " " + joined(", ", state, string(it.Severity), string(it.Evidence)) + ": " + it.Title
 }
 

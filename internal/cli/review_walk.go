@@ -125,6 +125,7 @@ func (k *walker) choose(moves []move) (move, string, error) {
 		})
 		// "a lot of doubt here" is no acceptance.
 		if i < 0 || reason != "" && moves[i].why == "" {
+			k.say("Type one of the letters, and Enter.")
 			continue
 		}
 		if reason == "" && moves[i].why != "" {
@@ -155,7 +156,7 @@ func (k *walker) step(it review.Item, left int) error {
 			return errors.Join(err, k.c.Err())
 		}
 		if err != nil {
-			k.say("%s", joined("\nhint: ", err.Error(), failure.HintOf(err)))
+			k.say("%s", joined("\nhint: ", err.Error(), strings.Replace(failure.HintOf(err), "with --reason", "after the letter", 1)))
 		} else if !m.stays {
 			k.passed[keyOf(it)] = true
 		}
@@ -217,7 +218,8 @@ func (k *walker) offerCommit() error {
 		moves = append(moves, move{key: "d", label: fmt.Sprintf("decided only, leaving out %d", n), do: commit(undecided)})
 	}
 	k.say("\nCommit %s?", prose.Few(names, 12))
-	m, _, err := k.choose(append(moves, move{key: "n", label: "no", do: func(string) error { return errQuit }}))
+	quit := func(string) error { return errQuit }
+	m, _, err := k.choose(append(moves, move{key: "n", label: "no", do: quit}, move{key: "q", label: "quit", do: quit}))
 	if err != nil {
 		return err
 	}

@@ -95,7 +95,7 @@ func (a *app) run(c *cli.Context, w *workspace.Workspace) (err error) {
 	if err != nil {
 		return err
 	}
-	errs := []error{c.Context.Err()}
+	errs := []error{c.Err()}
 	for _, s := range summaries {
 		errs = append(errs, s.Err)
 	}

@@ -29,6 +29,12 @@ func Advisory(w *workspace.Workspace, r record.Report) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	// A title that anvil made from the count follows the count.
+	if r.Title == countedTitle(len(r.Findings), r.Target) {
+		if r.Title = countedTitle(len(accounts), r.Target); len(accounts) == 1 {
+			r.Title = ""
+		}
+	}
 	var p Page
 	first := accounts[0]
 	p.Line("# %s\n", cmp.Or(first.Veil.Text(r.Title), first.Title))

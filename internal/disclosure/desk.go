@@ -25,7 +25,8 @@ type Edit struct {
 	CVEs, GHSAs                     []string
 	Reported, Due, Fixed, Published record.Date
 	Add                             []record.Finding
-	Remove                          []string // ids of findings, CVEs and GHSAs
+	Remove                          []string         // ids of findings, CVEs and GHSAs
+	Retract                         record.EventKind // sent, fixed or published, if it was recorded by mistake
 }
 
 // Add starts a report on the findings of e.Add.
@@ -41,17 +42,19 @@ func (d Desk) Add(e Edit) (*record.Doc[record.Report], error) {
 		return nil, err
 	}
 	if n := len(doc.Value.Findings); n > 1 && e.Title == "" {
-		doc.Value.Title = fmt.Sprintf("%d findings in %s", n, r.Target)
+		doc.Value.Title = countedTitle(n, r.Target)
 	}
-	return doc, d.save(doc, nil)
+	return doc, d.save(doc, e)
 }
+
+func countedTitle(n int, target string) string { return fmt.Sprintf("%d findings in %s", n, target) }
 
 // Set changes a report. A date that it already has is corrected, in the timeline too.
 func (d Desk) Set(doc *record.Doc[record.Report], e Edit) error {
 	if err := d.apply(&doc.Value, e); err != nil {
 		return err
 	}
-	return d.save(doc, e.Remove)
+	return d.save(doc, e)
 }
 
 func (d Desk) apply(r *record.Report, e Edit) error {
@@ -79,6 +82,20 @@ func (d Desk) apply(r *record.Report, e Edit) error {
 	}
 	if len(r.Findings) == 0 {
 		return failure.Input("a report covers at least one finding")
+	}
+	if e.Retract != "" {
+		date := milestone(r, e.Retract)
+		if date == nil || *date == "" {
+			return failure.Input("%s has no %s date to take back", r.ID, e.Retract)
+		}
+		if *date = ""; e.Retract == record.EventSent {
+			r.Due = ""
+		}
+		for i, event := range r.Timeline {
+			if event.Kind == e.Retract {
+				r.Timeline[i] = record.Event{Date: event.Date, Kind: record.EventNote, Note: strings.TrimSpace("Recorded as " + string(event.Kind) + " by mistake. " + event.Note)}
+			}
+		}
 	}
 	if e.Reported != "" && (r.Due == "" || r.Due == DefaultDue(r.Reported)) {
 		r.Due = DefaultDue(e.Reported)
@@ -172,12 +189,16 @@ func (d Desk) Record(doc *record.Doc[record.Report], e record.Event, days int) e
 		*date = e.Date
 	}
 	r.Timeline = append(r.Timeline, e)
-	return d.save(doc, nil)
+	var said record.Report
+	if date := milestone(&said, e.Kind); date != nil {
+		*date = e.Date
+	}
+	return d.save(doc, Edit{Reported: said.Reported, Fixed: said.Fixed, Published: said.Published})
 }
 
-// save writes the report before its findings. Every save brings them up to date, so one that a kill
-// cut short is finished by the next.
-func (d Desk) save(doc *record.Doc[record.Report], removed []string) error {
+// save writes the report before its findings. Only what e says moves them, so a status that a
+// person has corrected stays as they put it.
+func (d Desk) save(doc *record.Doc[record.Report], e Edit) error {
 	r := &doc.Value
 	slices.SortStableFunc(r.Timeline, func(a, b record.Event) int { return cmp.Compare(a.Date, b.Date) })
 	if _, err := doc.Render(); err != nil {
@@ -202,8 +223,8 @@ func (d Desk) save(doc *record.Doc[record.Report], removed []string) error {
 	}
 	for _, path := range paths {
 		_, err := workspace.Update(d.WS, path, func(f *record.Finding) {
-			f.CVEs = without(f.CVEs, removed...)
-			advance(f, *r)
+			f.CVEs = without(f.CVEs, e.Remove...)
+			follow(f, *r, e)
 		})
 		if err != nil {
 			return err
@@ -212,19 +233,32 @@ func (d Desk) save(doc *record.Doc[record.Report], removed []string) error {
 	return nil
 }
 
-// advance moves a finding on and never back. One that was withdrawn stays so.
-func advance(f *record.Finding, r record.Report) {
+// follow moves a finding on, or back if a date is retracted. One that was withdrawn stays so.
+func follow(f *record.Finding, r record.Report, e Edit) {
 	if len(r.Findings) == 1 { // among several, only a person can say whose a CVE is
 		for _, id := range r.CVEs {
 			f.CVEs = withID(f.CVEs, id)
 		}
 	}
+	added := slices.ContainsFunc(e.Add, func(other record.Finding) bool { return other.ID == f.ID })
+	earlier := record.Confirmed
 	for _, step := range []struct {
-		date   record.Date
-		status record.Status
-	}{{r.Reported, record.Reported}, {r.Fixed, record.Fixed}, {r.Published, record.Published}} {
-		if step.date != "" && slices.Index(record.Statuses, f.Status) < slices.Index(record.Statuses, step.status) {
+		kind       record.EventKind
+		date, said record.Date
+		status     record.Status
+	}{
+		{record.EventSent, r.Reported, e.Reported, record.Reported}, {record.EventFixed, r.Fixed, e.Fixed, record.Fixed},
+		{record.EventPublished, r.Published, e.Published, record.Published},
+	} {
+		behind := slices.Index(record.Statuses, f.Status) < slices.Index(record.Statuses, step.status)
+		switch {
+		case step.kind == e.Retract && f.Status == step.status:
+			f.Status = earlier
+		case behind && (step.said != "" || added && step.date != ""):
 			f.Status = step.status
+		}
+		if step.date != "" {
+			earlier = step.status
 		}
 	}
 }

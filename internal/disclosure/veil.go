@@ -19,7 +19,7 @@ type Veil struct {
 	hidden  map[string]bool
 }
 
-var findingID = regexp.MustCompile(`[a-z0-9][a-z0-9_-]*-[0-9a-f]{8}\b`)
+var findingID = regexp.MustCompile(`(?i)(?:[a-z0-9][a-z0-9_-]*-[0-9a-f]{3,8}|\b[0-9a-f]{8})\b`)
 
 // newVeil hides every finding of the workspace but those shown.
 func newVeil(w *workspace.Workspace, shown []record.Finding, targets []record.Target) (*Veil, error) {
@@ -30,11 +30,15 @@ func newVeil(w *workspace.Workspace, shown []record.Finding, targets []record.Ta
 	v := &Veil{hidden: map[string]bool{}, instead: map[string]string{}}
 	for _, name := range names {
 		for _, id := range w.FindingIDs(name) {
-			v.hidden[id] = true
+			for _, spelling := range record.Spellings(id) {
+				v.hidden[spelling] = true
+			}
 		}
 	}
 	for _, f := range shown {
-		delete(v.hidden, f.ID)
+		for _, spelling := range record.Spellings(f.ID) {
+			delete(v.hidden, spelling)
+		}
 	}
 	home, _ := os.UserHomeDir()
 	v.instead[home], v.instead[w.Config.Dir], v.instead[w.Root] = "~", "CONFIG", "WORKSPACE"
@@ -65,7 +69,7 @@ func (v *Veil) Text(s string) string {
 	}
 	return findingID.ReplaceAllStringFunc(s, func(word string) string {
 		for i := range word { // the id may be the end of a longer word
-			if v.hidden[word[i:]] {
+			if v.hidden[strings.ToLower(word[i:])] {
 				return word[:i] + "(withheld)"
 			}
 		}

@@ -127,6 +127,10 @@ func Revoke(ctx context.Context, w *workspace.Workspace, remote string) error {
 	if err != nil {
 		return err
 	}
+	private := slices.Concat(named(ctx, w, "--local"), named(ctx, w, "--global"))
+	if !slices.ContainsFunc(urls, func(url string) bool { return slices.Contains(private, url) }) {
+		return failure.Input("%s does not lead to a URL that is named private", remote).Hint("`anvil embargo status` lists those; give the URL itself")
+	}
 	for _, url := range urls {
 		if slices.Contains(named(ctx, w, "--local"), url) {
 			if _, err := git(ctx, w, "config", "--local", "--fixed-value", "--unset-all", "--", key, url); err != nil {

@@ -33,8 +33,19 @@ func (im Importer) sort(all []advisory, targets []record.Target, r *Result) (map
 		}
 	}
 	oneProject := naming == 0 || im.Target != "" && im.Package == "" && slices.Contains(slices.Collect(maps.Values(mentions)), naming)
-	sorted := map[string][]advisory{}
+	own := map[string]bool{}
+	for _, t := range targets {
+		for _, id := range im.WS.FindingIDs(t.Name) {
+			own[record.Finding{ID: id}.OSVID()] = true
+		}
+	}
+	sorted, foreign := map[string][]advisory{}, 0
 	for _, a := range all {
+		if own[a.ID] {
+			r.skip("this workspace's own export", a.ID)
+			continue
+		}
+		foreign++
 		var names []string
 		for _, name := range a.projects {
 			names = append(names, called[name]...)
@@ -51,7 +62,7 @@ func (im Importer) sort(all []advisory, targets []record.Target, r *Result) (map
 			sorted[name] = append(sorted[name], a)
 		}
 	}
-	if len(sorted) > 0 || len(all) == 0 {
+	if len(sorted) > 0 || foreign == 0 {
 		return sorted, nil
 	}
 	about := cmp.Or(prose.Few(slices.Sorted(maps.Keys(mentions)), 8), "no package or repository")

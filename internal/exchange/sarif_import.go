@@ -97,8 +97,13 @@ func (im Importer) results(ctx context.Context, logRuns []sarifRun[bag], targets
 		return err
 	}
 	name := p.target.Name
-	if i := slices.IndexFunc(alerts, func(a alert) bool { return a.path != "" && a.unwanted == "" }); i >= 0 && p.found == 0 {
+	if p.found == 0 && slices.ContainsFunc(alerts, func(a alert) bool { return a.path != "" && a.unwanted == "" }) {
 		r.Notes = append(r.Notes, fmt.Sprintf("None of the log's files is in the pinned source of %s; is it about another target or revision?", name))
+		for i, a := range alerts {
+			if a.path == "" && a.unwanted == "" {
+				alerts[i].unwanted = "with no place, in a log about other code"
+			}
+		}
 	}
 	if err := im.Lock(name); err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -128,6 +129,17 @@ func (s Severity) Height() int { return slices.Index(Severities, s) }
 func ByImportance(a, b Finding) int {
 	closed := func(f Finding) int { return map[bool]int{false: 1}[f.Status.Open()] }
 	return cmp.Or(closed(a)-closed(b), b.Evidence.Height()-a.Evidence.Height(), b.Severity.Height()-a.Severity.Height(), cmp.Compare(a.ID, b.ID))
+}
+
+// Spellings lists the ways in which people write a finding's id: whole, cut short, and its digits alone.
+func Spellings(id string) []string {
+	const shortest = 3
+	digits := strings.LastIndexByte(id, '-') + 1
+	all := []string{id[digits:]}
+	for end := min(digits+shortest, len(id)); end <= len(id); end++ {
+		all = append(all, id[:end])
+	}
+	return all
 }
 
 // Place is where the fault is, as file:line.

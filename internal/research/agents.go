@@ -84,10 +84,11 @@ func (s *stint) next(ctx context.Context) (*sitting.Job, *rank.Board, error) {
 	if s.unbuilt != nil && s.sitting.Job() == nil {
 		return &sitting.Job{}, board, nil // whatever was done before, the build needs mending
 	}
-	if len(jobs) == 0 || s.unbuilt != nil || s.dry >= mostDry {
-		return nil, board, nil
+	var job *sitting.Job
+	if len(jobs) > 0 && s.unbuilt == nil && s.dry < mostDry {
+		job = jobs[0]
 	}
-	return jobs[0], board, nil
+	return job, board, nil
 }
 
 // task builds a job's prompt, with what changes least first.
@@ -206,7 +207,7 @@ func (s *stint) afterBootstrap(ctx context.Context, end time.Time) error {
 		return nil
 	}
 	if _, s.unbuilt = targets.Build(ctx, s.WS, s.TC, s.Target, ""); s.unbuilt != nil {
-		return nil
+		return nil //nolint:nilerr // it is the target's state, which the summary reports
 	}
 	board, standing, err := s.standing(ctx)
 	if err != nil {

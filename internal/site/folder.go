@@ -63,7 +63,7 @@ func openFolder(ctx context.Context, w *workspace.Workspace, o Options) (f *fold
 // claim accepts a folder that is empty or holds the same kind of site. All in the default folder is
 // anvil's own, whatever has become of its manifest.
 func (f *folder) claim(ours bool) error {
-	manifest, _ := f.root.ReadFile(manifestName)
+	manifest, _ := f.root.ReadFile(ManifestName)
 	before, sound := listedIn(manifest, f.public)
 	entries, err := fs.ReadDir(f.root.FS(), ".")
 	switch {
@@ -81,8 +81,8 @@ func (f *folder) claim(ours bool) error {
 	case len(entries) > 0:
 		return failure.Input("%s holds files that anvil did not make", f.dir).Hint("name a new or empty folder with --out")
 	}
-	f.undo = append(f.undo, filepath.Join(f.dir, manifestName))
-	return errors.Join(err, f.root.WriteFile(manifestName, manifestOf(nil, f.public), 0o666))
+	f.undo = append(f.undo, filepath.Join(f.dir, ManifestName))
+	return errors.Join(err, f.root.WriteFile(ManifestName, manifestOf(nil, f.public), 0o666))
 }
 
 func (f *folder) close() error {
@@ -156,11 +156,11 @@ func (f *folder) publish() error {
 }
 
 func (f *folder) list(files []string) error {
-	staged := stageName + "/" + manifestName
+	staged := stageName + "/" + ManifestName
 	if err := f.root.WriteFile(staged, manifestOf(files, f.public), 0o666); err != nil {
 		return err
 	}
-	return f.root.Rename(staged, manifestName)
+	return f.root.Rename(staged, ManifestName)
 }
 
 // plan lists what to move out of a staged folder. A folder that is new moves whole.

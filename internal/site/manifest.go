@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// A site's folder holds a manifest: which kind of site it is, a checksum, and the name of each file
+// ManifestName is the file in a site's folder that says which kind of site it is, a checksum, and the name of each file
 // that anvil put there. No other file is ever replaced or removed.
-const manifestName = ".anvil-site"
+const ManifestName = ".anvil-site"
 
 func headerOf(public bool) string {
 	if public {

@@ -32,7 +32,7 @@ func place(w *workspace.Workspace, o Options) (dir string, ours bool, err error)
 		}
 	}
 	for above := filepath.Dir(dir); above != filepath.Dir(above); above = filepath.Dir(above) {
-		if _, err := os.Lstat(filepath.Join(above, manifestName)); err == nil {
+		if _, err := os.Lstat(filepath.Join(above, ManifestName)); err == nil {
 			return "", false, failure.Input("%s is inside the site at %s", dir, above).Hint("name a folder of its own with --out")
 		}
 	}

@@ -79,7 +79,7 @@ func publishedOf(d *workspace.Dossier, ledgers []*receipt.Ledger) publishedPart 
 		if f := doc.Value; f.Status == record.Published {
 			published[f.ID], p.findings, p.ledgers = true, append(p.findings, f), append(p.ledgers, ledgers[i])
 		} else {
-			p.secret = append(append(p.secret, f.ID, f.ID[strings.LastIndexByte(f.ID, '-')+1:]), f.CVEs...)
+			p.secret = append(append(p.secret, record.Spellings(f.ID)...), f.CVEs...)
 		}
 	}
 	for _, doc := range d.Reports {

@@ -88,7 +88,7 @@ func (s *server) look() string {
 
 // lost reports whether the site was deleted along with the cache.
 func (s *server) lost() bool {
-	_, err := os.Stat(filepath.Join(s.dir, manifestName))
+	_, err := os.Stat(filepath.Join(s.dir, ManifestName))
 	return err != nil && len(s.now.Load().files) > 0
 }
 
@@ -98,7 +98,7 @@ func (s *server) rebuild(ctx context.Context) (Result, error) {
 	result, err := Build(ctx, s.ws, Options{})
 	e := &edition{version: strconv.FormatInt(time.Now().UnixNano(), 36), files: result.files}
 	if err != nil {
-		manifest, _ := os.ReadFile(filepath.Join(s.dir, manifestName))
+		manifest, _ := os.ReadFile(filepath.Join(s.dir, ManifestName))
 		e.files, _ = listedIn(manifest, false)
 		problems := result.Audit.Problems
 		var notice bytes.Buffer

@@ -158,6 +158,9 @@ func (p *Program) trace(report crash.Report) Fault {
 	var err error
 	if f.Signature, err = crash.Sign(report, p.own, f.Entry()); err != nil {
 		f.Unkeyed = err.Error()
+	} else if report.Kind == crash.StackOverflow {
+		// The fault's place is the recursion, not the helper that happened to need the last bytes.
+		f.Stack = f.Stack[max(slices.IndexFunc(f.Stack, func(at record.Frame) bool { return slices.Contains(f.Signature.Frames, at.Function) }), 0):]
 	}
 	return f
 }
