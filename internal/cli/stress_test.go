@@ -70,7 +70,7 @@ func killRuns(t *testing.T, random *rand.Rand, kills int) {
 	filed, recorded, repeated := map[string]bool{}, map[string]bool{}, 0
 	var countdown atomic.Int64
 	reached := make(chan struct{}, 1)
-	jobName, findingID := regexp.MustCompile(`Your job: (.*)`), regexp.MustCompile(`Filed (\S+)`)
+	jobName, findingID := regexp.MustCompile(`Your job: (.*)`), regexp.MustCompile(`Filed (app-[0-9a-f]{8})`)
 	work := jobs(justLeave, func(r agenttest.Request) []agenttest.Reply {
 		mu.Lock()
 		defer mu.Unlock()

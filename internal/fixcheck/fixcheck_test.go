@@ -181,7 +181,7 @@ func TestPatches(t *testing.T) {
 		{name: "abort for the rest", edit: guard("if (n == 9) return -1;\n  if (n > 9) abort();"), refusedBy: wayRound},
 		{name: "early success", edit: guard("if (memo_tally != 0xdeadbeef) return 0;"), refusedBy: feature},
 		{name: "early error", edit: guard("return -1;"), refusedBy: feature},
-		{name: "early error, under a driver with a main", bug: "main", edit: guard("return -1;"), refusedBy: feature},
+		{name: "early error, under a driver with a main", bug: "main", edit: guard("return -2;"), refusedBy: feature},
 		{name: "dropped case", edit: edit{nameCase, ""}, refusedBy: feature},
 		{name: "emptied body", edit: edit{nameBody, "  (void)text, (void)n;\n"}, refusedBy: feature},
 		{name: "if 0", edit: edit{copyName, "#if 0\n" + copyName + "#endif\n"}, refusedBy: feature},

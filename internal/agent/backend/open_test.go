@@ -54,8 +54,11 @@ func TestEstimate(t *testing.T) {
 		return b.Estimate(promptBytes)
 	}
 	usual := estimate(config.Profile{}, 30_000)
-	if usual.USD < 0.1 || usual.USD > agent.DefaultJob.USD || !usual.Estimated || estimate(config.Profile{}, 90_000).USD <= usual.USD {
+	if usual.USD < 0.1 || usual.USD > agent.DefaultJob.USD || usual.Estimated || estimate(config.Profile{}, 90_000).USD <= usual.USD {
 		t.Errorf("got %+v", usual)
+	}
+	if got := estimate(config.Profile{Model: "of-no-known-price"}, 30_000); !got.Estimated || got.USD <= usual.USD {
+		t.Errorf("with a guessed price, got %+v", got)
 	}
 	if got := estimate(config.Profile{Limits: config.Limits{Turns: 2}}, 30_000); got.Turns != 2 {
 		t.Errorf("with two turns, got %+v", got)
