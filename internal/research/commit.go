@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"anvil/internal/audit"
@@ -31,11 +32,51 @@ func Commit(ctx context.Context, w *workspace.Workspace, targets []string, subje
 
 // CommitChosen is Commit for some of the targets' findings.
 func CommitChosen(ctx context.Context, w *workspace.Workspace, targets []string, subject string, choice review.Choice) (Committed, error) {
+	if err := commitDependencies(ctx, w, targets, targets); err != nil {
+		return Committed{}, err
+	}
 	c, commit, err := prepareCommit(ctx, w, targets, choice)
 	if err != nil {
 		return c, err
 	}
 	return commit(subject)
+}
+
+// commitDependencies gives each target that these are built against, and that git has never seen, a commit
+// of its own, since a clone could not build them without it. Its findings and sessions still wait for review.
+func commitDependencies(ctx context.Context, w *workspace.Workspace, targets, dependents []string) error {
+	for _, name := range targets {
+		doc, err := w.Target(name)
+		if err != nil {
+			continue // the audit says what is wrong with it
+		}
+		for _, dep := range doc.Value.Depends.Targets {
+			head, err := w.Repo.Committed()
+			if err != nil {
+				return err
+			}
+			_, absent := fs.Stat(head, workspace.TargetPath(dep))
+			needed, err := w.Target(dep)
+			if absent == nil || err != nil || slices.Contains(dependents, dep) {
+				continue
+			}
+			if err := commitDependencies(ctx, w, []string{dep}, append(slices.Clone(dependents), dep)); err != nil {
+				return err
+			}
+			paths := []string{workspace.TargetPath(dep)}
+			for _, consumer := range needed.Value.Consumers {
+				paths = append(paths, workspace.ConsumerDir(dep, consumer.Name))
+			}
+			_, commit, err := preparePaths(ctx, w, []string{dep}, paths, review.Choice{})
+			if err != nil {
+				return failure.No("%s depends on %s, which is not committed: %w", name, dep, err).Hint("run `anvil commit %s %s`", dep, name)
+			}
+			if _, err := commit(fmt.Sprintf("%s: add the target, which %s depends on", dep, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // CommitSound is CommitChosen in which a target that cannot be committed holds back no other.
@@ -62,11 +103,15 @@ func CommitSound(ctx context.Context, w *workspace.Workspace, targets []string, 
 
 // prepareCommit audits what a fresh clone would hold: the last commit with the targets' paths laid
 // over it, and nothing else of the work tree.
-func prepareCommit(ctx context.Context, w *workspace.Workspace, targets []string, choice review.Choice) (c Committed, commit func(subject string) (Committed, error), err error) {
+func prepareCommit(ctx context.Context, w *workspace.Workspace, targets []string, choice review.Choice) (Committed, func(subject string) (Committed, error), error) {
 	var paths []string
 	for _, name := range targets {
 		paths = append(paths, workspace.OwnedPaths(name)...)
 	}
+	return preparePaths(ctx, w, targets, paths, choice)
+}
+
+func preparePaths(ctx context.Context, w *workspace.Workspace, targets, paths []string, choice review.Choice) (c Committed, commit func(subject string) (Committed, error), err error) {
 	head, err := w.Repo.Committed()
 	if err != nil {
 		return c, nil, err
