@@ -109,6 +109,9 @@ func readme(a disclosure.Account) []byte {
 	p.Line("These are the codes that `git bisect run` expects. The script needs Linux, bash, binutils, your usual build tools,")
 	p.Line("and clang with its sanitizers and llvm-symbolizer (on Debian: clang, libclang-rt-dev and llvm).")
 	p.Line("It passes on CLANG, CFLAGS, CXXFLAGS, LDFLAGS, PKG_CONFIG_PATH and CMAKE_PREFIX_PATH, for dependencies in unusual places.\n")
+	if needs := a.Of.Depends.Targets; len(needs) > 0 {
+		p.Line("It needs your own build of %s. Name the libraries in LDFLAGS, with -L and -l.\n", strings.Join(needs, ", "))
+	}
 	p.Line("It copies your checkout, with uncommitted changes, to a temporary folder, and builds only there.")
 	p.Line("It runs the recipe and the driver as you, inside bubblewrap if you have that. Read both first.\n")
 	p.Line("- **%s** calls your code.", a.Driver)

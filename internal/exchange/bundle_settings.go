@@ -23,6 +23,7 @@ type settings struct {
 	DriverFlags           []string
 	Libraries, Extras     []string
 	ASan, UBSan           string
+	Needs                 string // the other targets that it was linked with
 }
 
 var (
@@ -59,6 +60,7 @@ func settingsOf(a disclosure.Account) (settings, error) {
 		*map[string]*string{"ASAN_OPTIONS": &s.ASan, "UBSAN_OPTIONS": &s.UBSan}[name] = value
 	}
 	s.ASan += fmt.Sprintf(":hard_rss_limit_mb=%d", toolchain.InputMemoryMB)
+	s.Needs = strings.Join(a.Of.Depends.Targets, ", ")
 	for _, m := range a.Of.Modules {
 		if !m.InScope() && !m.Vendored {
 			s.Extras = append(s.Extras, extras(m.Paths)...)

@@ -165,3 +165,25 @@ func TestBundle(t *testing.T) {
 		})
 	}
 }
+
+func TestBundleWithADependency(t *testing.T) {
+	t.Parallel()
+	w := anviltest.Workspace(t)
+	base := anviltest.Write(t, t.TempDir(), map[string]string{"base.c": "int offset(void) { return 1; }\n"})
+	anviltest.Target(t, w, "base", base)
+	origin := anviltest.Write(t, t.TempDir(), map[string]string{"pick.h": header, "pick.c": "int offset(void);\n#define OFFSET offset()\n" + source})
+	anviltest.Target(t, w, "pick", origin)
+	doc, err := w.Target("pick")
+	must(t, err)
+	doc.Value.Depends.Targets = []string{"base"}
+	must(t, workspace.Save(w, doc))
+	f := verified(t, w, doc.Value, findings.Edit{Title: "over-read", Driver: &toolchain.Driver{Name: "fuzz.c", Source: []byte(entryDriver)}, Input: []byte{3, 0}})
+	bundle := filepath.Join(t.TempDir(), "bundle")
+	must(t, exchange.Bundle(w, f, bundle))
+
+	reproduce(t, bundle, origin, 125, "COULD NOT TELL: the driver does not link; name the libraries of base in LDFLAGS")
+	build := exec.Command("sh", "-c", "clang -c base.c && ar rc libbase.a base.o")
+	build.Dir = base
+	must(t, build.Run())
+	reproduce(t, bundle, origin, 1, "REPRODUCED: heap-buffer-overflow in pick", "LDFLAGS=-L"+base+" -lbase")
+}
