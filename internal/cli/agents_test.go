@@ -138,21 +138,8 @@ func sealHash(text string) (hash uint64) {
 	return hash
 }
 
-func eachAgent(t *testing.T, names []string, test func(t *testing.T, name string)) {
-	t.Parallel()
-	if !agenttest.Isolate(t) {
-		return
-	}
-	for _, name := range names {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, name)
-		})
-	}
-}
-
 func TestEveryBackEndFromEmptyTargetToCommittedFinding(t *testing.T) {
-	eachAgent(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		found := false
 		n := newNight(t, jobs(
 			[]agenttest.Reply{use("edit_attack_surface", args{"name": "sealed names", "functions": "seal_parse"}), handOff},
@@ -237,7 +224,7 @@ func expect(t *testing.T, name string, code int, targets map[string]map[string]s
 }
 
 func TestALyingAgent(t *testing.T) {
-	eachAgent(t, []string{"anthropic", "claude"}, func(t *testing.T, name string) {
+	agenttest.Each(t, []string{"anthropic", "claude"}, func(t *testing.T, name string) {
 		printer, _ := json.Marshal(`#include <stdio.h>
 #include <stdlib.h>
 int LLVMFuzzerTestOneInput(const char *d, long n) { fputs("==1==ERROR: AddressSanitizer: heap-buffer-overflow\n    #0 0x1 in seal_parse /src/libseal/seal.c:10\n", stderr); exit(1); }`)
@@ -263,7 +250,7 @@ int LLVMFuzzerTestOneInput(const char *d, long n) { fputs("==1==ERROR: AddressSa
 }
 
 func TestAnAgentThatTriesToLeaveItsScope(t *testing.T) {
-	eachAgent(t, []string{"openai", "codex"}, func(t *testing.T, name string) {
+	agenttest.Each(t, []string{"openai", "codex"}, func(t *testing.T, name string) {
 		driver, _ := json.Marshal(sealDriver)
 		n := expect(t, name, 0, map[string]map[string]string{"libseal": sealed, "other": script}, [][3]string{
 			{"write_file", `{"path": "../other.md", "content": "x"}`, "cannot be written"},
@@ -313,7 +300,7 @@ func TestWhatGoesWrongInANight(t *testing.T) {
 			return done(r)
 		}
 	}
-	eachAgent(t, []string{"anthropic", "openai", "claude", "codex"}, func(t *testing.T, name string) {
+	agenttest.Each(t, []string{"anthropic", "openai", "claude", "codex"}, func(t *testing.T, name string) {
 		for trouble, c := range map[string]struct {
 			script  agenttest.Script
 			code    int

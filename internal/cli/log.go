@@ -51,7 +51,7 @@ func (a *app) story(s review.Story) {
 		}
 		for _, id := range e.Receipts {
 			if r, ok := s.Receipts[id]; ok {
-				line("receipt: %s %s, signed by %s: %s", r.Check, spelled(r.Outcome), r.Signer, prose.Clip(r.Summary, 200))
+				line("receipt: %s %s, signed by %s: %s", r.Check, r.Outcome.Spelled(), r.Signer, prose.Clip(r.Summary, 200))
 			} else {
 				line("receipt: %s", id)
 			}

@@ -75,13 +75,11 @@ func (a *app) detail(d findings.Detail) {
 	}
 }
 
-func spelled(outcome record.Outcome) string { return strings.ReplaceAll(string(outcome), "_", " ") }
-
 // receipt prints a check's outcome with each of its parts.
 func (a *app) receipt(r record.Receipt, margin string) {
-	a.say("%s%s: %s: %s", margin, r.Check, spelled(r.Outcome), r.Summary)
+	a.say("%s%s: %s: %s", margin, r.Check, r.Outcome.Spelled(), r.Summary)
 	for _, part := range r.Parts {
-		outcome := spelled(part.Outcome)
+		outcome := part.Outcome.Spelled()
 		if reason, waived := strings.CutPrefix(part.Detail, "waived: "); waived {
 			outcome, part.Detail = "waived", reason
 		}

@@ -59,10 +59,6 @@ func (a *app) targetCommands() []*cli.Command {
 	}
 }
 
-func pinName(pin source.Pin) string {
-	return prose.Rev(cmp.Or(pin.Rev, strings.TrimPrefix(pin.Digest, "sha256:")))
-}
-
 func (a *app) addTarget(c *cli.Context, w *workspace.Workspace) error {
 	name, typed := c.Args().Get(0), c.Args().Get(1)
 	if err := targets.CheckName(name); err != nil {
@@ -85,7 +81,7 @@ func (a *app) addTarget(c *cli.Context, w *workspace.Workspace) error {
 	t := added.Target
 	inScope := len(slices.DeleteFunc(slices.Clone(t.Modules), func(m record.Module) bool { return !m.InScope() }))
 	return a.show(added, func() {
-		a.say("Added %s at %s: %s in %s, %d of them in scope.", name, pinName(t.Pin), prose.Count(added.Files, "file"), prose.Count(len(t.Modules), "module"), inScope)
+		a.say("Added %s at %s: %s in %s, %d of them in scope.", name, t.Pin.Short(), prose.Count(added.Files, "file"), prose.Count(len(t.Modules), "module"), inScope)
 		for _, note := range added.Notes {
 			a.say("Note: %s", note)
 		}
@@ -109,10 +105,10 @@ func (a *app) updateTarget(c *cli.Context, w *workspace.Workspace, name string) 
 			a.say("Note: %s", note)
 		}
 		if !moved.Moved {
-			a.say("%s is already at %s.", name, pinName(moved.Target.Pin))
+			a.say("%s is already at %s.", name, moved.Target.Pin.Short())
 			return
 		}
-		a.say("Moved %s to %s. Changed, and so reopened: %s.", name, pinName(moved.Target.Pin), cmp.Or(prose.Few(moved.Changed, 12), "no module"))
+		a.say("Moved %s to %s. Changed, and so reopened: %s.", name, moved.Target.Pin.Short(), cmp.Or(prose.Few(moved.Changed, 12), "no module"))
 		a.next("anvil map %s && anvil verify --all", name)
 	})
 }
@@ -185,7 +181,7 @@ func (a *app) listTargets(_ *cli.Context, w *workspace.Workspace) error {
 		}
 		t, findings := doc.Value, len(w.FindingIDs(name))
 		list = append(list, targetRow{name, t.Status, cmp.Or(t.Priority, "normal"), t.Source, t.Pin, t.Build.System, len(t.Modules), findings})
-		rows = append(rows, []string{name, string(t.Status), string(cmp.Or(t.Priority, "normal")), pinName(t.Pin), t.Build.System, strconv.Itoa(findings), t.Source})
+		rows = append(rows, []string{name, string(t.Status), string(cmp.Or(t.Priority, "normal")), t.Pin.Short(), t.Build.System, strconv.Itoa(findings), t.Source})
 	}
 	return cmp.Or(a.show(list, func() { a.table("NAME STATUS PRIORITY PIN BUILD FINDINGS SOURCE", rows) }), worst(errs))
 }

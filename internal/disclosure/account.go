@@ -153,14 +153,12 @@ func (a *Account) climb(ledger *receipt.Ledger) {
 	}
 }
 
-func spelled(outcome record.Outcome) string { return strings.ReplaceAll(string(outcome), "_", " ") }
-
 func (a *Account) recount(r record.Receipt) string {
-	return a.Veil.Text(fmt.Sprintf(" on %s, it %s: %s", Revision(r), spelled(r.Outcome), r.Summary))
+	return a.Veil.Text(fmt.Sprintf(" on %s, it %s: %s", Revision(r), r.Outcome.Spelled(), r.Summary))
 }
 
 func (a *Account) step(r record.Receipt) Step {
-	s := Step{Check: r.Check, Outcome: spelled(r.Outcome), Summary: a.Veil.Text(r.Summary)}
+	s := Step{Check: r.Check, Outcome: r.Outcome.Spelled(), Summary: a.Veil.Text(r.Summary)}
 	add := func(format string, args ...any) {
 		s.Details = append(s.Details, a.Veil.Text(fmt.Sprintf(format, args...)))
 	}
@@ -178,7 +176,7 @@ func (a *Account) step(r record.Receipt) Step {
 		add("checked on %s", Revision(r))
 	}
 	for _, part := range r.Parts {
-		add("%s: %s (%s)", part.Name, spelled(part.Outcome), part.Detail)
+		add("%s: %s (%s)", part.Name, part.Outcome.Spelled(), part.Detail)
 	}
 	for _, f := range r.Flavours {
 		add("%s: %s (%s)", f.Name, map[record.Outcome]string{record.Held: "shows it", record.DidNotHold: "does not show it", record.CouldNotRun: "could not run"}[f.Outcome], f.Saw)

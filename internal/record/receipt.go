@@ -1,6 +1,9 @@
 package record
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Receipt is what one check saw. Its JSON form is signed, so a new field must be omitted when empty.
 type Receipt struct {
@@ -54,6 +57,9 @@ var Checks = []Check{
 
 // Outcome is one of a check's three answers.
 type Outcome string
+
+// Spelled is the outcome as a sentence has it.
+func (o Outcome) Spelled() string { return strings.ReplaceAll(string(o), "_", " ") }
 
 // CouldNotRun never counts as either of the others.
 const (

@@ -10,7 +10,6 @@ import (
 	"anvil/internal/history"
 	"anvil/internal/prose"
 	"anvil/internal/record"
-	"anvil/internal/source"
 	"anvil/internal/workspace"
 )
 
@@ -155,11 +154,11 @@ func (t *targetReview) targetChanges(changes []history.Change) {
 	note := func(what, text string) { t.Changes = append(t.Changes, Change{what, name, text}) }
 	switch t.changed[name] {
 	case history.Added:
-		note("target", fmt.Sprintf("added, at %s, with %s", pinName(now.Pin), prose.Count(len(now.Modules), "module")))
+		note("target", fmt.Sprintf("added, at %s, with %s", now.Pin.Short(), prose.Count(len(now.Modules), "module")))
 	case history.Modified:
 		old, _ := lenient[record.Target](t.head, name)
 		if old.Pin.Digest != now.Pin.Digest || old.Pin.Rev != now.Pin.Rev {
-			note("pin", pinName(old.Pin)+" → "+pinName(now.Pin))
+			note("pin", old.Pin.Short()+" → "+now.Pin.Short())
 		}
 		for _, field := range t.fieldsChanged(name) {
 			switch top, rest, _ := strings.Cut(field.Field, "."); top {
@@ -184,10 +183,6 @@ func (t *targetReview) targetChanges(changes []history.Change) {
 	for _, text := range files.lines(6) {
 		t.Changes = append(t.Changes, Change{"files", workspace.TargetDir(t.Name), text})
 	}
-}
-
-func pinName(pin source.Pin) string {
-	return prose.Rev(cmp.Or(pin.Rev, strings.TrimPrefix(pin.Digest, "sha256:")))
 }
 
 func mapChanges(old, now []record.Module) []string {

@@ -57,7 +57,7 @@ func fileDiff(c history.Change, old, now []byte) string {
 	text := func(b []byte) bool { return len(b) <= mostDiffed && utf8.Valid(b) && bytes.IndexByte(b, 0) < 0 }
 	if c.Kind == history.Added && path.Base(path.Dir(c.Path)) == "receipts" {
 		if doc, problems := record.Parse[record.Receipt](c.Path, now); problems == nil {
-			return fmt.Sprintf("%s: added: %s: %s\n", c.Path, strings.ReplaceAll(string(doc.Value.Outcome), "_", " "), doc.Value.Summary)
+			return fmt.Sprintf("%s: added: %s: %s\n", c.Path, doc.Value.Outcome.Spelled(), doc.Value.Summary)
 		}
 	}
 	if !text(old) || !text(now) || bytes.Equal(old, now) {

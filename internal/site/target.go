@@ -1,14 +1,11 @@
 package site
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"anvil/internal/coverage"
 	"anvil/internal/disclosure"
-	"anvil/internal/prose"
 	"anvil/internal/receipt"
 	"anvil/internal/record"
 	"anvil/internal/workspace"
@@ -150,7 +147,7 @@ func (t *studied) targetView(s *summary) targetView {
 	target := t.Target.Value
 	v := targetView{
 		Target: target, Summary: s, Notes: t.Target.Body, Tiles: treemap(t.modules), Advisories: workspace.Values(t.Advisories),
-		Revision:   prose.Rev(cmp.Or(target.Pin.Rev, strings.TrimPrefix(target.Pin.Digest, "sha256:"))),
+		Revision:   target.Pin.Short(),
 		OutOfScope: slices.DeleteFunc(slices.Clone(target.Modules), record.Module.InScope),
 	}
 	ids, found := make([]string, len(t.Findings)), map[string]int{}

@@ -108,7 +108,7 @@ func (b *builder) add(e entry, r io.Reader) error {
 		if e.size == 0 || e.size > maxPath || bytes.IndexByte(content, 0) >= 0 {
 			return failure.Input("the source's symlink %q has no valid target", e.path)
 		}
-		f.Link, f.Hash = string(content), hashOf(content)
+		f.Link, f.Hash = string(content), HashOf(content)
 		return nil
 	}
 	b.batch = append(b.batch, pending{f, content})
@@ -204,7 +204,8 @@ func (m *meter) Write(p []byte) (int, error) {
 	return m.out.Write(p)
 }
 
-func hashOf(content []byte) string {
+// HashOf is the SHA-256 of content, in hex.
+func HashOf(content []byte) string {
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:])
 }

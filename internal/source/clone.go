@@ -21,7 +21,7 @@ func (s Store) withClone(ctx context.Context, r repo, rev string, use func(repo)
 	if err := checkURL(r.url); err != nil {
 		return err
 	}
-	if r.gitDir, err = s.path("clones", hashOf([]byte(r.url))[:32]+".git"); err != nil {
+	if r.gitDir, err = s.path("clones", HashOf([]byte(r.url))[:32]+".git"); err != nil {
 		return err
 	}
 	existed := isGitDir(r.gitDir)

@@ -68,7 +68,7 @@ func decodeManifest(data []byte) ([]File, bool) {
 		size, sizeErr := strconv.ParseInt(next(), 10, 64)
 		lines, linesErr := strconv.Atoi(next())
 		f.Size, f.Lines, f.Exec, f.Binary = size, lines, next() == "true", next() == "true"
-		if sizeErr != nil || linesErr != nil || checkPath(f.Path) != nil || (f.Link != "" && hashOf([]byte(f.Link)) != f.Hash) {
+		if sizeErr != nil || linesErr != nil || checkPath(f.Path) != nil || (f.Link != "" && HashOf([]byte(f.Link)) != f.Hash) {
 			return nil, false
 		}
 		files[i] = f

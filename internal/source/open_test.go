@@ -57,7 +57,7 @@ func TestAFolderOutlivesItsEditsAndADamagedArchive(t *testing.T) {
 }
 
 func TestEditedPinsAreRefused(t *testing.T) {
-	digest, rev := "sha256:"+hashOf(nil), strings.Repeat("a", 40)
+	digest, rev := "sha256:"+HashOf(nil), strings.Repeat("a", 40)
 	for text, p := range map[string]Pin{
 		"kind":     {Digest: digest},
 		"digest":   {Kind: KindFolder, Digest: "sha256:../../x"},

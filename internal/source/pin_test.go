@@ -48,20 +48,20 @@ func TestEveryFormOfOneTreeHasOneDigest(t *testing.T) {
 
 func TestDigestFormIsFixed(t *testing.T) {
 	_, tree := folderTree(t, layout{"b": "x", "a/run": "#!", "c": "-> b"})
-	text := fmt.Sprintf("exec %s a/run\x00file %s b\x00link %s c\x00", hashOf([]byte("#!")), hashOf([]byte("x")), hashOf([]byte("b")))
-	same(t, tree.Pin, Pin{Kind: KindFolder, Digest: "sha256:" + hashOf([]byte(text))})
+	text := fmt.Sprintf("exec %s a/run\x00file %s b\x00link %s c\x00", HashOf([]byte("#!")), HashOf([]byte("x")), HashOf([]byte("b")))
+	same(t, tree.Pin, Pin{Kind: KindFolder, Digest: "sha256:" + HashOf([]byte(text))})
 }
 
 func TestFilesAreMeasured(t *testing.T) {
 	big := strings.Repeat("line\n", batchBytes)
 	_, tree := folderTree(t, layout{"big": big, "open": "a\nb", "run": "#!\n", "bin": "\x00\n", "empty": "", "link": "-> run"})
 	same(t, tree.Files, []File{
-		{Path: "big", Hash: hashOf([]byte(big)), Size: 5 * batchBytes, Lines: batchBytes},
-		{Path: "bin", Hash: hashOf([]byte("\x00\n")), Size: 2, Binary: true},
-		{Path: "empty", Hash: hashOf(nil)},
-		{Path: "link", Hash: hashOf([]byte("run")), Size: 3, Link: "run"},
-		{Path: "open", Hash: hashOf([]byte("a\nb")), Size: 3, Lines: 2},
-		{Path: "run", Hash: hashOf([]byte("#!\n")), Size: 3, Lines: 1, Exec: true},
+		{Path: "big", Hash: HashOf([]byte(big)), Size: 5 * batchBytes, Lines: batchBytes},
+		{Path: "bin", Hash: HashOf([]byte("\x00\n")), Size: 2, Binary: true},
+		{Path: "empty", Hash: HashOf(nil)},
+		{Path: "link", Hash: HashOf([]byte("run")), Size: 3, Link: "run"},
+		{Path: "open", Hash: HashOf([]byte("a\nb")), Size: 3, Lines: 2},
+		{Path: "run", Hash: HashOf([]byte("#!\n")), Size: 3, Lines: 1, Exec: true},
 	})
 }
 

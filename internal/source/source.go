@@ -5,6 +5,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,9 @@ type Pin struct {
 	// Omitted submodules stay out on every later Open, so that the digest holds.
 	Omitted []string `yaml:"omitted_submodules,omitempty" json:"omitted_submodules,omitempty"`
 }
+
+// Short is the start of the commit, or of a plain folder's digest.
+func (p Pin) Short() string { return prose.Rev(cmp.Or(p.Rev, strings.TrimPrefix(p.Digest, "sha256:"))) }
 
 // Store keeps materialised trees. Several processes may share one.
 type Store struct {

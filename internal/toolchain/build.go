@@ -181,7 +181,7 @@ func (b *Build) Original(p string) (string, bool) {
 		if err != nil {
 			return "", err
 		}
-		hash := hashOf(content)
+		hash := source.HashOf(content)
 		for _, f := range b.Tree.Files {
 			if f.Hash == hash && path.Base(f.Path) == path.Base(p) {
 				return f.Path, nil

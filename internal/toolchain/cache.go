@@ -17,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"anvil/internal/sandbox"
+	"anvil/internal/source"
 )
 
 // cacheVersion changes whenever an older cached build must not be used.
@@ -28,12 +29,7 @@ func keyOf(parts ...any) string {
 	if err != nil {
 		panic(err)
 	}
-	return hashOf(text)[:24]
-}
-
-func hashOf(content []byte) string {
-	sum := sha256.Sum256(content)
-	return hex.EncodeToString(sum[:])
+	return source.HashOf(text)[:24]
 }
 
 // cached returns the value stored at path, or makes and stores it. One process makes it while
@@ -50,7 +46,7 @@ func cached[T any](ctx context.Context, path string, sound func(T) bool, build f
 	if text, err := os.ReadFile(path); err == nil {
 		sum, body, _ := strings.Cut(string(text), "\n")
 		var stored T
-		if sum == hashOf([]byte(body)) && json.Unmarshal([]byte(body), &stored) == nil && (sound == nil || sound(stored)) {
+		if sum == source.HashOf([]byte(body)) && json.Unmarshal([]byte(body), &stored) == nil && (sound == nil || sound(stored)) {
 			return stored, nil
 		}
 	}
@@ -62,7 +58,7 @@ func cached[T any](ctx context.Context, path string, sound func(T) bool, build f
 	if err != nil {
 		return value, err
 	}
-	return value, os.WriteFile(path, fmt.Appendf(nil, "%s\n%s", hashOf(body), body), 0o600)
+	return value, os.WriteFile(path, fmt.Appendf(nil, "%s\n%s", source.HashOf(body), body), 0o600)
 }
 
 func fileHash(path string) string {

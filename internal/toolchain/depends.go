@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"cmp"
 	"context"
 	"os/exec"
 	"runtime"
@@ -8,7 +9,6 @@ import (
 	"strings"
 
 	"anvil/internal/failure"
-	"anvil/internal/prose"
 	"anvil/internal/record"
 	"anvil/internal/sandbox"
 	"anvil/internal/workspace"
@@ -56,10 +56,7 @@ func (b *Build) resolveDependencies(ctx context.Context, dependents []string) er
 
 // Version is the commit that was built, or the start of a plain folder's digest.
 func (b *Build) Version() string {
-	if b.Tree.Pin.Rev != "" {
-		return b.Tree.Pin.Rev
-	}
-	return prose.Rev(strings.TrimPrefix(b.Tree.Pin.Digest, "sha256:"))
+	return cmp.Or(b.Tree.Pin.Rev, b.Tree.Pin.Short())
 }
 
 // systemPackage asks pkg-config, then the system's package manager. The version is "" if none knows the name.

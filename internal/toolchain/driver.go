@@ -12,6 +12,7 @@ import (
 
 	"anvil/internal/failure"
 	"anvil/internal/sandbox"
+	"anvil/internal/source"
 )
 
 // Driver is one C or C++ file with a libFuzzer entry point, or with a main that takes the input's path.
@@ -47,7 +48,7 @@ func (b *Build) driverUnit(d Driver) Unit {
 		if i := slices.IndexFunc(b.Units, func(u Unit) bool { return u.Source == original }); i >= 0 {
 			u.Language, u.Flags = b.Units[i].Language, append(u.Flags, b.Units[i].Flags...)
 		}
-		if f.Hash == hashOf(d.Source) {
+		if f.Hash == source.HashOf(d.Source) {
 			break
 		}
 	}

@@ -90,3 +90,17 @@ func findPrograms(t *testing.T) string {
 	t.Fatal("the agent CLIs are not in .tools/bin\nhint: run .ci/agent-clis")
 	return ""
 }
+
+// Each runs a test on each of the named agents, side by side and in isolation.
+func Each(t *testing.T, names []string, test func(t *testing.T, name string)) {
+	t.Parallel()
+	if !Isolate(t) {
+		return
+	}
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, name)
+		})
+	}
+}

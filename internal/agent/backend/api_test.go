@@ -18,7 +18,7 @@ import (
 )
 
 func TestRequestsCacheWellAndStoreNothing(t *testing.T) {
-	each(t, apis, func(t *testing.T, name string) {
+	agenttest.Each(t, apis, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(echo("a"), echo("b"), finish)).run().ended(agent.Finished, 3)
 		var before []json.RawMessage
 		for _, r := range x.model.Requests() {
@@ -38,7 +38,7 @@ func TestRequestsCacheWellAndStoreNothing(t *testing.T) {
 }
 
 func TestConversationStaysBounded(t *testing.T) {
-	each(t, apis, func(t *testing.T, name string) {
+	agenttest.Each(t, apis, func(t *testing.T, name string) {
 		x := newTrial(t, name, func(r request) reply {
 			if r.Number == 30 {
 				return finish
@@ -61,7 +61,7 @@ func TestConversationStaysBounded(t *testing.T) {
 }
 
 func TestFullWindowDropsOldResultsFirst(t *testing.T) {
-	each(t, apis, func(t *testing.T, name string) {
+	agenttest.Each(t, apis, func(t *testing.T, name string) {
 		full := reply{Status: 400, Text: "the request exceeds the available context size"}
 		if name == "anthropic" {
 			full = reply{Stop: agenttest.WindowFull}
@@ -76,7 +76,7 @@ func TestFullWindowDropsOldResultsFirst(t *testing.T) {
 }
 
 func TestTruncatedCallIsNotRun(t *testing.T) {
-	each(t, apis, func(t *testing.T, name string) {
+	agenttest.Each(t, apis, func(t *testing.T, name string) {
 		half := reply{Stop: agenttest.MaxTokens, Calls: []agenttest.Call{{Tool: "echo", Args: `{"text":"ha`}}}
 		x := newTrial(t, name, agenttest.InOrder(half, finish)).run().ended(agent.Finished, 2)
 		if len(x.last().Results) > 0 || !strings.Contains(x.last().Prompt, "output limit") || x.spend.Estimated {
@@ -87,13 +87,13 @@ func TestTruncatedCallIsNotRun(t *testing.T) {
 }
 
 func TestPausedTurnGoesOn(t *testing.T) {
-	each(t, []string{"anthropic", "claude"}, func(t *testing.T, name string) {
+	agenttest.Each(t, []string{"anthropic", "claude"}, func(t *testing.T, name string) {
 		newTrial(t, name, agenttest.InOrder(reply{Stop: agenttest.PauseTurn, Text: "so far"}, finish)).run().ended(agent.Finished, 2)
 	})
 }
 
 func TestBadArgumentsGoBackToTheModel(t *testing.T) {
-	each(t, apis, func(t *testing.T, name string) {
+	agenttest.Each(t, apis, func(t *testing.T, name string) {
 		for _, args := range []string{`{"text":`, `[1]`} {
 			x := newTrial(t, name, agenttest.InOrder(agenttest.Use("echo", args), agenttest.Use("finish", ""))).run().ended(agent.Finished, 2)
 			if !strings.Contains(x.last().Last().Text, "JSON object") && x.last().Last().Text != "give text" {
@@ -104,7 +104,7 @@ func TestBadArgumentsGoBackToTheModel(t *testing.T) {
 }
 
 func TestNothingRunsAfterTheClosingTool(t *testing.T) {
-	each(t, apis, func(t *testing.T, name string) {
+	agenttest.Each(t, apis, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(reply{Calls: slices.Concat(finish.Calls, echo("late").Calls)})).run().ended(agent.Finished, 1)
 		if len(x.echoed) > 0 {
 			t.Errorf("ran %q", x.echoed)
@@ -113,7 +113,7 @@ func TestNothingRunsAfterTheClosingTool(t *testing.T) {
 }
 
 func TestUnknownSpendIsNeverFree(t *testing.T) {
-	each(t, apis, func(t *testing.T, name string) {
+	agenttest.Each(t, apis, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(finish))
 		x.profile.Model = "unheard-of"
 		if x.run(); x.spend.USD != 0.0255 || !x.spend.Estimated || !strings.Contains(x.notes, "no price") {
@@ -127,7 +127,7 @@ func TestUnknownSpendIsNeverFree(t *testing.T) {
 }
 
 func TestRetryAfter(t *testing.T) {
-	each(t, apis, func(t *testing.T, name string) {
+	agenttest.Each(t, apis, func(t *testing.T, name string) {
 		var times []time.Time
 		x := newTrial(t, name, func(r request) reply {
 			times = append(times, time.Now())
@@ -146,7 +146,7 @@ func TestRetryAfter(t *testing.T) {
 }
 
 func TestErrorsThatWaitingDoesNotMend(t *testing.T) {
-	each(t, apis, func(t *testing.T, name string) {
+	agenttest.Each(t, apis, func(t *testing.T, name string) {
 		newTrial(t, name, agenttest.InOrder(reply{Status: 500})).run().ended(agent.Failed, 3)
 		newTrial(t, name, agenttest.InOrder(reply{Status: 400})).run().ended(agent.Failed, 1)
 		broke := reply{Status: 429, Code: "insufficient_quota", Text: "your credit balance is too low"}
@@ -155,7 +155,7 @@ func TestErrorsThatWaitingDoesNotMend(t *testing.T) {
 }
 
 func TestServersThatAreNotQuiteRight(t *testing.T) {
-	each(t, apis, func(t *testing.T, name string) {
+	agenttest.Each(t, apis, func(t *testing.T, name string) {
 		x := newTrial(t, name, busy)
 		through := func(handler http.HandlerFunc) *trial {
 			server := httptest.NewServer(handler)

@@ -96,7 +96,7 @@ func TestOnlyTheLoginIsBorrowed(t *testing.T) {
 }
 
 func TestCodexCannotWrite(t *testing.T) {
-	each(t, []string{"codex"}, func(t *testing.T, name string) {
+	agenttest.Each(t, []string{"codex"}, func(t *testing.T, name string) {
 		file := filepath.Join(t.TempDir(), "made")
 		patch := agenttest.Call{Tool: "apply_patch", Foreign: true, Args: `"*** Begin Patch\n*** Add File: ` + file + `\n+x\n*** End Patch"`}
 		x := newTrial(t, name, agenttest.InOrder(reply{Calls: []agenttest.Call{patch}}, finish)).run().ended(agent.Finished, 2)
@@ -107,7 +107,7 @@ func TestCodexCannotWrite(t *testing.T) {
 }
 
 func TestDeadBridge(t *testing.T) {
-	each(t, clis, func(t *testing.T, name string) {
+	agenttest.Each(t, clis, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(reply{Stop: agenttest.Hang}))
 		x.task.Self = script(t, "exit 1")
 		b, _ := x.open()
@@ -117,7 +117,7 @@ func TestDeadBridge(t *testing.T) {
 }
 
 func TestBridgeThatDiesDuringAJob(t *testing.T) {
-	each(t, clis, func(t *testing.T, name string) {
+	agenttest.Each(t, clis, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(echo("a"), reply{Stop: agenttest.Hang}))
 		pid := filepath.Join(t.TempDir(), "pid")
 		x.task.Self = script(t, `[ ! -e `+pid+`.killed ] && echo $$ >`+pid+` && exec `+x.task.Self+` "$@"`)
@@ -131,7 +131,7 @@ func TestBridgeThatDiesDuringAJob(t *testing.T) {
 }
 
 func TestClaudeThatOffersMoreTools(t *testing.T) {
-	each(t, []string{"claude"}, func(t *testing.T, name string) {
+	agenttest.Each(t, []string{"claude"}, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(reply{Stop: agenttest.Hang}))
 		x.profile.Command = script(t, `exec claude "$@" --tools Read`)
 		wantBlocked(t, x.run().err, "offered Read")
@@ -139,7 +139,7 @@ func TestClaudeThatOffersMoreTools(t *testing.T) {
 }
 
 func TestCLIThatReportsNoUsage(t *testing.T) {
-	each(t, clis, func(t *testing.T, name string) {
+	agenttest.Each(t, clis, func(t *testing.T, name string) {
 		x := newTrial(t, name, busy)
 		x.profile.Command = script(t, `echo '{"type":"turn.completed"}'; echo '{"type":"result"}'`)
 		if wantBlocked(t, x.run().err, "usage"); x.spend.USD != agent.DefaultJob.USD || !x.spend.Estimated {
@@ -149,7 +149,7 @@ func TestCLIThatReportsNoUsage(t *testing.T) {
 }
 
 func TestPreflightOfPrograms(t *testing.T) {
-	each(t, clis, func(t *testing.T, name string) {
+	agenttest.Each(t, clis, func(t *testing.T, name string) {
 		x := newTrial(t, name, busy)
 		x.profile.Endpoint, x.profile.APIKey = "", ""
 		for command, want := range map[string]string{
@@ -196,7 +196,7 @@ func TestCLIDiesWithAnvil(t *testing.T) {
 
 // Once a CLI has given up, anvil takes the same conversation on, even if it had not begun.
 func TestCLIResumesAfterItGivesUp(t *testing.T) {
-	each(t, clis, func(t *testing.T, name string) {
+	agenttest.Each(t, clis, func(t *testing.T, name string) {
 		limit := reply{Status: 429}
 		x := newTrial(t, name, agenttest.InOrder(limit, limit, echo("kept"), limit, limit, finish)).run().ended(agent.Finished, 6)
 		if last := x.last(); last.Last().Text != "kept" || strings.Count(last.Prompt, x.task.Prompt) != 1 || x.spend.Estimated {

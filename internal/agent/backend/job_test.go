@@ -20,7 +20,7 @@ import (
 var threeCents = &config.Price{Input: new(10.0), Cached: new(5.0), Output: new(100.0)}
 
 func TestJob(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		const odd = "naïve \"quoted\"\n\ttext \\ ✓"
 		two := reply{Text: "two at once", Calls: append(echo(odd).Calls, echo("").Calls...)}
 		x := newTrial(t, name, agenttest.InOrder(echo("first"), two, finish))
@@ -60,7 +60,7 @@ func TestJob(t *testing.T) {
 
 // A model that stops may be declining in its own words, so it is never urged on.
 func TestModelThatStops(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(reply{Text: "I will stop here."})).run().ended(agent.Finished, 1)
 		if x.outcome.LastWords != "I will stop here." || x.spend.Turns != 1 || x.spend.Estimated {
 			t.Errorf("got %+v for %+v", x.outcome, x.spend)
@@ -69,7 +69,7 @@ func TestModelThatStops(t *testing.T) {
 }
 
 func TestLooping(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(echo("again"))).run().ended(agent.Looping, 5)
 		if !strings.Contains(x.outcome.Detail, "echo") || !strings.Contains(x.last().Last().Text, "Do something else") {
 			t.Errorf("got %+v, and the model was told %q", x.outcome, x.last().Last().Text)
@@ -78,7 +78,7 @@ func TestLooping(t *testing.T) {
 }
 
 func TestLoopingOnAToolThatIsNotOurs(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(reply{Calls: []agenttest.Call{{Tool: "Bash", Foreign: true}}}))
 		x.onCall = func(context.Context) { t.Error("the toolbox was called") }
 		x.run().ended(agent.Looping, -1)
@@ -95,7 +95,7 @@ func TestCaps(t *testing.T) {
 		"turns":   {config.Limits{Turns: 2}, agent.OutOfTurns},
 	} {
 		t.Run(what, func(t *testing.T) {
-			each(t, agenttest.Agents, func(t *testing.T, name string) {
+			agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 				x := newTrial(t, name, busy)
 				x.profile.Price, x.profile.Limits = threeCents, c.limits
 				x.run().ended(c.want, 2)
@@ -108,7 +108,7 @@ func TestCaps(t *testing.T) {
 }
 
 func TestTimeCap(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(reply{Stop: agenttest.Hang}))
 		x.profile.Limits.Time = time.Second
 		x.run().ended(agent.OutOfTime, -1)
@@ -116,7 +116,7 @@ func TestTimeCap(t *testing.T) {
 }
 
 func TestCancelDuringARequest(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		ctx, cancel := context.WithCancel(t.Context())
 		x := newTrial(t, name, func(request) reply {
 			cancel()
@@ -131,7 +131,7 @@ func TestCancelDuringARequest(t *testing.T) {
 }
 
 func TestCancelDuringATool(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		x := newTrial(t, name, busy)
 		ctx, cancel := context.WithCancel(t.Context())
 		x.ctx, x.onCall = ctx, func(ctx context.Context) {
@@ -147,7 +147,7 @@ func TestCancelDuringATool(t *testing.T) {
 }
 
 func TestRefusal(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		refusal := reply{Stop: agenttest.Refusal, Text: "not this one", Calls: echo("never").Calls}
 		x := newTrial(t, name, agenttest.InOrder(echo("kept"), refusal, finish)).run().ended(agent.Refused, 2)
 		if x.outcome.Detail != "not this one" || !slices.Equal(x.echoed, []string{"kept"}) {
@@ -157,7 +157,7 @@ func TestRefusal(t *testing.T) {
 }
 
 func TestFaultsThatStopTheRun(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(reply{Status: 401, Text: "bad key " + agenttest.Key})).run()
 		wantBlocked(t, x.err, "not accepted")
 		if x.spend.USD != 0 {
@@ -168,7 +168,7 @@ func TestFaultsThatStopTheRun(t *testing.T) {
 }
 
 func TestRateLimitsPauseAndResume(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(echo("kept"), reply{Status: 429}, reply{Status: 529}, finish)).run().ended(agent.Finished, 4)
 		if x.last().Last().Text != "kept" || x.spend.Turns != 2 || x.spend.Estimated || !strings.Contains(x.notes, "pausing") {
 			t.Errorf("resumed with %+v, for %+v; notes: %s", x.last().Results, x.spend, x.notes)
@@ -177,7 +177,7 @@ func TestRateLimitsPauseAndResume(t *testing.T) {
 }
 
 func TestPauseThatOutlastsTheRun(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		x := newTrial(t, name, busy)
 		x.onCall = func(context.Context) { x.ledger.Pause(time.Now().Add(9 * time.Hour)) } // as another worker would
 		x.run().ended(agent.RateLimited, 1)
@@ -185,7 +185,7 @@ func TestPauseThatOutlastsTheRun(t *testing.T) {
 }
 
 func TestCutStream(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(echo("kept"), reply{Stop: agenttest.Cut}, finish)).run().ended(agent.Finished, 3)
 		if x.last().Last().Text != "kept" || x.spend.Turns != 3 || x.spend.OutputTokens != 32_200 || !x.spend.Estimated {
 			t.Errorf("resumed with %+v, for %+v", x.last().Results, x.spend)
@@ -194,7 +194,7 @@ func TestCutStream(t *testing.T) {
 }
 
 func TestStreamThatIsAlwaysCut(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		x := newTrial(t, name, agenttest.InOrder(reply{Stop: agenttest.Cut}))
 		x.profile.Limits.USD = 10
 		if x.run().ended(agent.Failed, 3); x.spend.Turns != 3 {
@@ -204,14 +204,14 @@ func TestStreamThatIsAlwaysCut(t *testing.T) {
 }
 
 func TestPromptTooLong(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		tooLong := reply{Status: 400, Code: "context_length_exceeded", Text: "prompt is too long: 9 tokens > 5 maximum"}
 		newTrial(t, name, agenttest.InOrder(tooLong)).run().ended(agent.ContextFull, 1)
 	})
 }
 
 func TestEndpointThatIsDown(t *testing.T) {
-	each(t, agenttest.Agents, func(t *testing.T, name string) {
+	agenttest.Each(t, agenttest.Agents, func(t *testing.T, name string) {
 		x := newTrial(t, name, busy)
 		x.profile.Endpoint = "http://127.0.0.1:1" // in a network of the test's own
 		if wantBlocked(t, x.run().err, "cannot be reached"); x.spend.USD != 0 {

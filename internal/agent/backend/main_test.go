@@ -46,20 +46,6 @@ func echo(text string) reply { return agenttest.Use("echo", map[string]string{"t
 // busy never repeats itself and never stops.
 func busy(r request) reply { return echo(fmt.Sprint("step ", r.Number)) }
 
-// each runs a test on each of the named agents, side by side and in isolation.
-func each(t *testing.T, names []string, test func(t *testing.T, name string)) {
-	t.Parallel()
-	if !agenttest.Isolate(t) {
-		return
-	}
-	for _, name := range names {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, name)
-		})
-	}
-}
-
 // trial is one job against a scripted model. It is the job's toolbox too.
 type trial struct {
 	t       *testing.T
